@@ -1,0 +1,89 @@
+package bootstrap
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+)
+
+// wireVersion changes whenever frames do. A rank states it in its hello, as a
+// 32-bit number ahead of its rank, and the refusal keeps its form for ever.
+const wireVersion = 1
+
+// A frame is one message on a control connection. On the wire it is the kind
+// (1 byte), the rank, the code and the data's length (4 bytes each, little
+// endian), then the data.
+type frame struct {
+	kind kind
+	rank int
+	code int
+	data []byte
+}
+
+const headerSize = 13
+
+type kind uint8
+
+const (
+	kindRefusal kind = iota + 1 // To a rank, first and last: the reason.
+	kindWelcome                 // To a rank, first: its place, as numbers.
+	kindCard                    // From a rank, its own; to a rank, everybody's in order.
+	kindNotice                  // Either way.
+	kindFailure                 // Either way.
+	kindLeave                   // From a rank, last; echoed to acknowledge it.
+)
+
+var le = binary.LittleEndian
+
+func (f frame) appendTo(b []byte) []byte {
+	b = append(b, byte(f.kind))
+	b = appendNumbers(b, f.rank, f.code, len(f.data))
+	return append(b, f.data...)
+}
+
+// readFrame reads a frame of a job of the given size, and checks its kind, rank
+// and length.
+func readFrame(r io.Reader, size int) (frame, error) {
+	var header [headerSize]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return frame{}, err
+	}
+	f := frame{kind: kind(header[0])}
+	var length int
+	parseNumbers(header[1:], &f.rank, &f.code, &length)
+	if f.kind < kindRefusal || f.kind > kindLeave || f.rank < Launcher || f.rank >= size || length < 0 || length > MaxPayload {
+		return frame{}, fmt.Errorf("malformed control frame: kind %d, rank %d, %d bytes", f.kind, f.rank, length)
+	}
+	f.data = make([]byte, length)
+	_, err := io.ReadFull(r, f.data)
+	return f, err
+}
+
+func (f frame) unexpected() error { return fmt.Errorf("unexpected control frame of kind %d", f.kind) }
+
+func (f frame) failure() Failure { return Failure{Rank: f.rank, Code: f.code, Cause: string(f.data)} }
+
+func eventFrame(e Event) frame {
+	if f := e.Failure; f != nil {
+		return frame{kind: kindFailure, rank: f.Rank, code: f.Code, data: []byte(f.Cause[:min(len(f.Cause), MaxPayload)])}
+	}
+	return frame{kind: kindNotice, rank: e.From, data: e.Notice}
+}
+
+func appendNumbers(b []byte, numbers ...int) []byte {
+	for _, n := range numbers {
+		b = le.AppendUint32(b, uint32(n))
+	}
+	return b
+}
+
+// parseNumbers undoes appendNumbers, and reports whether b was long enough.
+func parseNumbers(b []byte, numbers ...*int) bool {
+	if len(b) < 4*len(numbers) {
+		return false
+	}
+	for i, n := range numbers {
+		*n = int(int32(le.Uint32(b[4*i:])))
+	}
+	return true
+}

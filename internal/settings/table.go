@@ -1,0 +1,130 @@
+package settings
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// TransportVariable is the variable behind gompirun's -transport flag.
+const TransportVariable = "GOMPI_TRANSPORT"
+
+// transports names the built-in back ends.
+var transports = []string{"shm", "tcp"}
+
+const maxLimit = 64 << 10
+
+// A row defines one setting.
+type row struct {
+	variable string
+	option   string // Its function in package mpi.
+	doc      string
+	initial  string // The default, as a user would write it.
+	want     string // The values allowed.
+	value    value
+}
+
+var table = []row{
+	{
+		variable: TransportVariable,
+		option:   "WithTransports",
+		doc:      "The transports that a rank may use.",
+		initial:  "auto",
+		want:     "auto or a comma-separated list of " + strings.Join(transports, ", "),
+		value: field[[]string]{
+			in:    func(s *Settings) *[]string { return &s.Transports },
+			read:  orAuto(nil, parseList),
+			allow: knownTransports,
+		},
+	},
+	{
+		variable: "GOMPI_DEVICES",
+		option:   "WithDevices",
+		doc:      "Replicated devices per rank. Automatic is one per CPU of the rank, at most 4.",
+		initial:  "auto",
+		want:     "auto (0) or a count from 1 to 64",
+		value: field[int]{
+			in:    func(s *Settings) *int { return &s.Devices },
+			read:  orAuto(0, strconv.Atoi),
+			allow: between(0, 64),
+		},
+	},
+	{
+		variable: "GOMPI_INLINE_LIMIT",
+		option:   "WithInlineLimit",
+		doc:      "The largest payload that travels inside its descriptor, if the transport has room for it.",
+		initial:  "auto",
+		want:     "auto (-1) or a size from 0 to 64KiB",
+		value: field[int]{
+			in:    func(s *Settings) *int { return &s.InlineLimit },
+			read:  orAuto(Auto, parseSize),
+			allow: between(Auto, maxLimit),
+		},
+	},
+	{
+		variable: "GOMPI_EAGER_LIMIT",
+		option:   "WithEagerLimit",
+		doc:      "The largest payload that is sent before its receive is posted. With 0, every send is a rendezvous.",
+		initial:  "auto",
+		want:     "auto (-1) or a size from 0 to 64KiB",
+		value: field[int]{
+			in:    func(s *Settings) *int { return &s.EagerLimit },
+			read:  orAuto(Auto, parseSize),
+			allow: between(Auto, maxLimit),
+		},
+	},
+	{
+		variable: "GOMPI_UNEXPECTED_BUDGET",
+		option:   "WithUnexpectedBudget",
+		doc:      "The payload that a rank holds for receives not yet posted. Past it, senders wait.",
+		initial:  "64MiB",
+		want:     "a size of 0 or more, such as 65536, 64K or 1MiB",
+		value: field[int]{
+			in:    func(s *Settings) *int { return &s.UnexpectedBudget },
+			read:  parseSize,
+			allow: between(0, math.MaxInt),
+		},
+	},
+	{
+		variable: "GOMPI_PACKETS",
+		option:   "WithPackets",
+		doc:      "The most packets in a rank's pool, which grows on demand.",
+		initial:  "4096",
+		want:     "a count from 8 to 16777216",
+		value: field[int]{
+			in:    func(s *Settings) *int { return &s.Packets },
+			read:  strconv.Atoi,
+			allow: between(8, 1<<24),
+		},
+	},
+	{
+		variable: "GOMPI_SPIN",
+		option:   "WithSpin",
+		doc:      "How long a waiter polls before it sleeps.",
+		initial:  "200us",
+		want:     "a duration of 0 or more, such as 50us or 1ms",
+		value: field[time.Duration]{
+			in:    func(s *Settings) *time.Duration { return &s.Spin },
+			read:  time.ParseDuration,
+			allow: between[time.Duration](0, math.MaxInt64),
+		},
+	},
+	{
+		variable: "GOMPI_SHM_SINGLE_COPY",
+		option:   "WithSingleCopy",
+		doc:      "Whether shm may copy straight between processes, with process_vm_readv and process_vm_writev.",
+		initial:  "true",
+		want:     "true (1) or false (0)",
+		value: field[bool]{
+			in:    func(s *Settings) *bool { return &s.SingleCopy },
+			read:  strconv.ParseBool,
+			allow: func(bool) bool { return true },
+		},
+	},
+}
+
+func knownTransports(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(transports, name) })
+}
