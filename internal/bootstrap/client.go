@@ -47,41 +47,47 @@ func dial(environ []string) (Job, error) {
 	if err != nil || len(secret) == 0 {
 		return nil, fmt.Errorf("%s is set, but %s is missing or damaged", controlVariable, secretVariable)
 	}
-	conn, err := connect(Getenv(environ, controlVariable))
+	conn, err := connect(Getenv(environ, controlVariable), secret, rank)
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the gompirun that %s names: %w", controlVariable, err)
+		return nil, fmt.Errorf("connecting to the gompirun that %s names: %w", controlVariable, err)
 	}
 	c := &client{
 		info: Info{Rank: rank, Secret: secret, Launched: true}, conn: conn,
 		cards: make(chan [][]byte, 1), failed: make(chan struct{}), done: make(chan struct{}),
 	}
-	if err := c.greet(); err != nil {
+	if err := c.readWelcome(); err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("joining gompirun's job: %w", err)
 	}
+	admitSiblings(conn)
 	feed := newFeed()
 	c.inbox = newInbox(feed, rank)
 	go c.read(feed)
 	return c, nil
 }
 
-// connect tries again while the listener's queue is full, which a Unix socket
-// reports instead of waiting.
-func connect(address string) (net.Conn, error) {
-	const pause, attempts = 10 * time.Millisecond, 1000
+// connect returns an authenticated connection. It tries again if the listener's
+// queue is full, which a Unix socket reports instead of waiting, and if the
+// server lost patience because the job was suspended.
+func connect(address string, secret []byte, rank int) (net.Conn, error) {
+	const pause, attempts = 20 * time.Millisecond, 250
 	for attempt := 1; ; attempt++ {
 		conn, err := net.Dial(controlNetwork, address)
-		if !errors.Is(err, syscall.EAGAIN) || attempt == attempts {
-			return conn, err
+		if err == nil {
+			if err = auth.Dial(conn, secret, appendNumbers(nil, rank)); err == nil {
+				return conn, nil
+			}
+			conn.Close()
+		}
+		if attempt == attempts || !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, auth.ErrInterrupted) {
+			return nil, err
 		}
 		time.Sleep(pause)
 	}
 }
 
-func (c *client) greet() error {
-	if err := auth.Dial(c.conn, c.info.Secret, appendNumbers(nil, wireVersion, c.info.Rank)); err != nil {
-		return err
-	}
+// readWelcome completes c.info.
+func (c *client) readWelcome() error {
 	f, err := readFrame(c.conn, 1)
 	switch {
 	case err != nil:
@@ -91,7 +97,6 @@ func (c *client) greet() error {
 	case f.kind != kindWelcome || !parseNumbers(f.data, &c.info.Size, &c.info.HostRanks, &c.info.HostCPUs, &c.info.CPUs):
 		return f.unexpected()
 	}
-	admitSiblings(c.conn)
 	return nil
 }
 

@@ -6,13 +6,9 @@ import (
 	"io"
 )
 
-// wireVersion changes whenever frames do. A rank states it in its hello, as a
-// 32-bit number ahead of its rank, and the refusal keeps its form for ever.
-const wireVersion = 1
-
 // A frame is one message on a control connection. On the wire it is the kind
 // (1 byte), the rank, the code and the data's length (4 bytes each, little
-// endian), then the data.
+// endian), then the data. Package auth checks the format's version.
 type frame struct {
 	kind kind
 	rank int

@@ -137,10 +137,8 @@ type session struct {
 }
 
 func (c *session) join(hello []byte) (*link, error) {
-	var version int
-	if !parseNumbers(hello, &version, &c.rank) || version != wireVersion {
-		return nil, fmt.Errorf("the program speaks control protocol %d and gompirun speaks %d; build both from one version of gompi",
-			version, wireVersion)
+	if !parseNumbers(hello, &c.rank) {
+		return nil, errors.New("the hello names no rank")
 	}
 	return c.hub.join(c.rank)
 }

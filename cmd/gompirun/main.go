@@ -1,0 +1,45 @@
+// Gompirun starts the ranks of a gompi job on this host.
+//
+// Usage:
+//
+//	gompirun [flags] PROGRAM [arguments]
+//
+// PROGRAM is an executable, or a Go package that gompirun builds once. Run
+// gompirun -h for the flags, and see docs/gompirun.md for the rest.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/gompi/gompi/internal/launch"
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	cfg, err := parseFlags(args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Print(usage)
+	case errors.Is(err, errVersion):
+		fmt.Printf("gompirun %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	case err != nil:
+		launch.Complain(err.Error() + "\nRun 'gompirun -h' for usage.")
+		return launch.StatusUsage
+	default:
+		return launch.Run(cfg)
+	}
+	return 0
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

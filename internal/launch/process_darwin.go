@@ -1,0 +1,25 @@
+package launch
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Darwin can neither adopt orphans nor signal a parent's death.
+func adoptOrphans()                      {}
+func dieWithParent(*syscall.SysProcAttr) {}
+
+func executable() (string, error) { return os.Executable() }
+
+// processTree maps processes to their children.
+func processTree() map[int][]int {
+	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	children := map[int][]int{}
+	for i := range all {
+		parent := int(all[i].Eproc.Ppid)
+		children[parent] = append(children[parent], int(all[i].Proc.P_pid))
+	}
+	return children
+}
