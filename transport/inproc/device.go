@@ -39,6 +39,7 @@ type route struct {
 	from, to *device // To is nil only if the route is severed.
 	peer     int
 	share    share // Of to's inbox.
+	greeted  bool  // Whether a hello has been sent.
 
 	// cause is set once, when the route is severed. From then on it carries no
 	// posts; down follows when Poll has caught up with the peer's messages.
@@ -50,7 +51,7 @@ type route struct {
 // sever ends a route, and queues the notice behind what the peer has sent.
 func (r *route) sever(cause error) {
 	if r.cause.CompareAndSwap(nil, &cause) {
-		r.from.inbox.force(&message{peer: r.peer, down: true})
+		r.from.inbox.force(&message{peer: r.peer, kind: down})
 	}
 }
 
@@ -141,11 +142,11 @@ func (d *device) deliver(h transport.Handler, queue []byte, fresh bool) (deliver
 		case r.down: // The peer was sending while it was dropped.
 		case r.due > d.polls:
 			d.delayed = m.appendTo(d.delayed)
-		case m.down:
+		case m.kind == down:
 			r.down, delivered = true, true
 			d.abort(h, r)
 			h.Down(r.peer, r.err())
-		default:
+		case m.kind == data:
 			delivered = true
 			h.Received(m.peer, m.header, m.payload)
 		}

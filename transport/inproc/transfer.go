@@ -48,6 +48,10 @@ func (d *device) Post(t transport.Transfer) transport.Status {
 	if r == nil {
 		return transport.Retry
 	}
+	if !r.greeted { // The target needs a route back, to learn if d goes down.
+		r.greeted = true
+		r.to.inbox.force(&message{kind: hello, peer: d.self})
+	}
 	d.inbox.poke() // Poll now has work, or is about to make room.
 	if len(d.transfers) >= maxTransfers {
 		return transport.Retry
@@ -64,21 +68,19 @@ func (d *device) Post(t transport.Transfer) transport.Status {
 // that the handler posts meanwhile wait for the next Poll.
 func (d *device) advance(h transport.Handler) bool {
 	budget, finished, moved := pollBytes, 0, false
-	for pending := len(d.transfers); finished < pending; {
+	for pending := len(d.transfers); finished < pending && budget > 0; {
 		t := &d.transfers[finished]
 		if t.wait > 0 {
 			t.wait--
 			break
 		}
+		moved = true
 		if t.ended {
 			finished++
 			h.Finished(t.Token, t.err)
-		} else if budget > 0 {
-			budget -= d.step(t, budget)
 		} else {
-			break
+			budget -= d.step(t, budget)
 		}
-		moved = true
 	}
 	d.transfers = slices.Delete(d.transfers, 0, finished)
 	return moved
