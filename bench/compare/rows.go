@@ -1,0 +1,105 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A row is one comparison.
+type row struct {
+	name string
+	// command holds the arguments of the peers script: the transport, the
+	// number of ranks, the case and its options.
+	command  []string
+	env      []string // Settings for gompi.
+	target   target
+	standard bool // It runs when no row is named.
+}
+
+// A target holds the ratios that a row must and should reach. Zero means none.
+type target struct{ must, aimNear, aimFar float64 }
+
+func goal(must, aim float64) target { return target{must, aim, aim} }
+
+func (r row) benchmark() string { return r.command[2] }
+
+// peerCommand is the command without the options that only the Go twin has.
+func (r row) peerCommand() []string {
+	return slices.DeleteFunc(slices.Clone(r.command), func(arg string) bool {
+		return strings.HasPrefix(arg, "alloc=") || strings.HasPrefix(arg, "cpuprofile=")
+	})
+}
+
+func newRow(name, command string, t target, env ...string) row {
+	return row{name: name, command: strings.Fields(command), env: env, target: t}
+}
+
+func allRows() []row {
+	rows := standardRows()
+	for i := range rows {
+		rows[i].standard = true
+	}
+	return slices.Concat(rows, otherRows(), collectiveRows("shm"), collectiveRows("tcp"))
+}
+
+func standardRows() []row {
+	return []row{
+		newRow("shm/latency", "shm 2 latency", goal(1.15, 1.5)),
+		newRow("shm/latency-1k", "shm 2 latency size=1024", goal(1, 1.5)),
+		newRow("shm/latency-8k", "shm 2 latency size=8192", goal(1, 1.5)),
+		newRow("shm/latency-64k", "shm 2 latency size=65536", goal(1, 1.5)),
+		newRow("shm/latency-256k", "shm 2 latency size=262144", goal(1, 1.5)),
+		newRow("shm/latency-1m", "shm 2 latency size=1048576", goal(1, 1.5)),
+		newRow("shm/rate", "shm 2 rate", goal(1.3, 2)),
+		newRow("shm/bandwidth", "shm 2 bandwidth size=1048576", target{must: 1.1, aimNear: 1.2, aimFar: 1.7}),
+		newRow("shm/bandwidth-alloc", "shm 2 bandwidth size=1048576 alloc=1", goal(1.1, 3)),
+		newRow("shm/bandwidth-twocopy", "shm 2 bandwidth size=1048576", target{}, "GOMPI_SHM_SINGLE_COPY=false"),
+		newRow("shm/bandwidth-touch", "shm 2 bandwidth size=1048576 touch=1", goal(1.1, 1.5)),
+		newRow("shm/mtrate", "shm 2 mtrate threads=8", goal(5, 10)),
+		newRow("shm/mtlatency", "shm 2 mtlatency threads=64", goal(4, 8)),
+		newRow("shm/match", "shm 2 match n=10000", goal(1.3, 2)),
+		newRow("shm/match-unexpected", "shm 2 match n=10000 unexpected=1", goal(1.3, 2)),
+		newRow("shm/burst", "shm 2 burst", target{must: 1}),
+		newRow("tcp/latency", "tcp 2 latency", goal(1, 1.2)),
+		newRow("tcp/rate", "tcp 2 rate", goal(10, 25)),
+		newRow("tcp/bandwidth", "tcp 2 bandwidth size=1048576", goal(0.95, 1.3)),
+		newRow("tcp/burst", "tcp 2 burst", target{must: 1}),
+		newRow("shm/startup", "shm 16 startup", goal(3, 6)),
+	}
+}
+
+func otherRows() []row {
+	return []row{
+		newRow("shm/overlap", "shm 2 overlap size=67108864", target{}),
+		newRow("tcp/overlap", "tcp 2 overlap size=67108864", target{}),
+		newRow("shm/dup", "shm 2 dup", goal(5, 20)),
+		newRow("shm/split", "shm 2 split", goal(1.5, 3)),
+		newRow("shm/reducelocal-10", "shm 1 reducelocal n=10", goal(2, 3)),
+		newRow("shm/reducelocal-1e6", "shm 1 reducelocal n=1000000", goal(1, 1.2)),
+	}
+}
+
+func collectiveRows(transport string) []row {
+	var rows []row
+	add := func(benchmark, suffix, options string, t target) {
+		if transport == "tcp" {
+			t = goal(1, 1.5)
+		}
+		for _, ranks := range []int{2, 8} {
+			name := fmt.Sprintf("%s/%s%s-n%d", transport, benchmark, suffix, ranks)
+			rows = append(rows, newRow(name, fmt.Sprintln(transport, ranks, benchmark, options), t))
+		}
+	}
+	usual := goal(1.1, 2)
+	add("barrier", "", "", usual)
+	for _, benchmark := range []string{"bcast", "allreduce", "allgather", "alltoall"} {
+		large := usual
+		if benchmark == "allreduce" {
+			large.must = 1.5
+		}
+		add(benchmark, "", "", usual)
+		add(benchmark, "-1m", "size=1048576", large)
+	}
+	return rows
+}
