@@ -1,0 +1,5 @@
+//go:build !linux
+
+package tcp
+
+func tuneLoopback(int) {}
