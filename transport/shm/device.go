@@ -1,0 +1,185 @@
+//go:build linux
+
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/internal/racesync"
+	"github.com/gompi/gompi/internal/sharedmem"
+	"github.com/gompi/gompi/transport"
+	"github.com/gompi/gompi/transport/internal/mesh"
+)
+
+const (
+	maxSend    = 64 << 10
+	eagerLimit = 16 << 10
+	// pollBatch bounds the messages that one Poll takes from one ring.
+	pollBatch = 64
+)
+
+var errCorrupt = errors.New("the peer wrote an impossible message size")
+
+// Backend returns the shared-memory back end.
+func Backend(o Options) transport.Backend {
+	return transport.Backend{Name: "shm", Open: func(c transport.Config) (transport.Device, error) {
+		d, err := open(c, o)
+		if err != nil {
+			return nil, fmt.Errorf("open shared memory: %w", err)
+		}
+		return d, nil
+	}}
+}
+
+type device struct {
+	board  *board
+	inline int
+	// peers holds the connections that Poll has adopted, by endpoint.
+	peers []*conn
+	// active are the connections whose inbound rings Poll looks at, dormant the
+	// others that are up.
+	active, dormant []*conn
+	polls           uint32
+	copies          copyQueue
+	regions         regions
+
+	self     int
+	config   transport.Config
+	options  Options
+	mesh     *mesh.Mesh
+	boardFD  int
+	boardMem []byte
+	bell     doorbell
+	// settled is set while no ring can hide a message from Sleep.
+	settled atomic.Bool
+
+	mu sync.Mutex
+	// conns is every connection that a peer may have a board through.
+	conns []*conn
+	// news holds what happened to connections since the last Poll.
+	news   []change
+	closed bool
+}
+
+func open(c transport.Config, o Options) (_ *device, err error) {
+	d := &device{config: c, options: o, inline: slotInline}
+	if c.Inline >= 0 {
+		d.inline = min(c.Inline, slotInline)
+	}
+	if d.boardFD, d.boardMem, err = sharedmem.Create("gompi-board", boardSize); err != nil {
+		return nil, err
+	}
+	d.board = overlay[board](d.boardMem)
+	if d.bell, err = newDoorbell(); err != nil {
+		return nil, errors.Join(err, d.releaseBoard())
+	}
+	if d.mesh, err = mesh.Listen("unix", c.Secret); err != nil {
+		return nil, errors.Join(err, d.bell.close(), d.releaseBoard())
+	}
+	return d, nil
+}
+
+// dataSize is the size of an inbound ring's data area. It shrinks as the host
+// fills with ranks, and takes memory only as far as it is used.
+func (d *device) dataSize() int {
+	return min(max(8<<20>>bits.Len(uint(d.config.HostRanks)), 4*maxSend), 512<<10)
+}
+
+func (d *device) Address() []byte { return d.mesh.Address() }
+
+func (d *device) Start(self int, peers [][]byte) {
+	d.self, d.peers = self, make([]*conn, len(peers))
+	d.mesh.Start(self, peers, d.serve)
+}
+
+func (d *device) Limits() transport.Limits {
+	return transport.Limits{
+		Inline: d.inline, Eager: eagerLimit, Send: maxSend,
+		Ops: transport.Read | transport.Write, HostCopies: true,
+	}
+}
+
+func (d *device) Send(peer int, h transport.Header, payload []byte, _ bool) transport.Status {
+	c := d.peers[peer]
+	if c == nil {
+		d.mesh.Connect(peer)
+		return transport.Retry
+	}
+	racesync.Publish()
+	if !c.out.push(h, payload, d.inline) {
+		return transport.Retry
+	}
+	if c.out.flagged.Load() != 0 && c.out.flagged.Swap(0) != 0 {
+		c.call(d.self)
+	}
+	return transport.Done
+}
+
+func (d *device) Poll(h transport.Handler) bool {
+	moved := d.board.attention.Load() != 0
+	if moved {
+		d.attend(h)
+	}
+	for _, c := range d.active {
+		if s := c.in.front(); s != nil {
+			d.drain(c, s, h)
+			moved = true
+		}
+	}
+	if !d.copies.empty() {
+		d.copyPiece(h)
+		moved = true
+	}
+	if len(d.active) > alwaysPolled {
+		if d.polls++; d.polls%reviewPolls == 0 {
+			d.review(false)
+		}
+	}
+	return moved
+}
+
+// drain delivers a batch of c's messages, starting with the front slot s.
+func (d *device) drain(c *conn, s *slot, h transport.Handler) {
+	c.heard = true
+	for n, bytes := 0, 0; s != nil && n < pollBatch && bytes < pieceSize && !c.corrupt; n++ {
+		payload, ok := c.in.pop(s)
+		if !ok {
+			c.corrupt = true
+			d.report(c, errCorrupt)
+			return
+		}
+		racesync.Observe()
+		h.Received(c.peer, s.header, payload)
+		if c.in.release() {
+			c.call(d.self)
+		}
+		bytes += len(payload)
+		s = c.in.front()
+	}
+}
+
+func (d *device) Close() error {
+	d.mu.Lock()
+	closed := d.closed
+	d.closed = true
+	d.mu.Unlock()
+	if closed {
+		return nil
+	}
+	d.revokeAll() // Needs the sockets, which tell of peers' exits.
+	err := d.mesh.Close()
+	for _, c := range d.conns {
+		err = errors.Join(err, c.release())
+	}
+	return errors.Join(err, d.bell.close(), d.releaseBoard())
+}
+
+func (d *device) releaseBoard() error {
+	return errors.Join(unix.Close(d.boardFD), sharedmem.Unmap(d.boardMem))
+}
