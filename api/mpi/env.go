@@ -1,0 +1,68 @@
+package mpi
+
+import (
+	"runtime"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/progress"
+)
+
+// An Env is one rank's membership of a job.
+type Env struct {
+	engine      *progress.Engine
+	world, self *Comm
+	// minted counts the communicator ids that this rank has made.
+	minted atomic.Uint64
+}
+
+// Init joins the job that launched this process, or starts a job of one rank.
+// The caller must Close the result: a rank that exits without fails the job.
+func Init(opts ...Option) (*Env, error) {
+	engine, err := progress.Join(opts...)
+	if err != nil {
+		return nil, err
+	}
+	return newEnv(engine), nil
+}
+
+func newEnv(engine *progress.Engine) *Env {
+	env := &Env{engine: engine}
+	all := make([]int32, engine.Size())
+	for rank := range all {
+		all[rank] = int32(rank)
+	}
+	rank := engine.Rank()
+	env.world = env.newComm(worldID, progress.Group{Members: all, Rank: rank})
+	env.self = env.newComm(env.mint(), progress.Group{Members: all[rank : rank+1]})
+	return env
+}
+
+// World returns the communicator of all ranks.
+func (env *Env) World() *Comm { return env.world }
+
+// Engine returns the engine under the rank's communicators.
+func (env *Env) Engine() *progress.Engine { return env.engine }
+
+// Close leaves the job. It serves the other ranks until each send of this one has
+// been received or its destination has closed, and reports what was not
+// delivered, or the job's failure. Deferred past a panic, it fails the job.
+func (env *Env) Close() error {
+	if panicking() {
+		_ = env.engine.Abort(panicStatus, "panicked") // Close reports it.
+	}
+	return env.engine.Close()
+}
+
+// panicking reports whether a deferred call of a panic is on the caller's stack.
+// Unlike recover, it leaves the panic alone, and sees through wrappers.
+func panicking() bool {
+	var callers [16]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])])
+	for more := true; more; {
+		var frame runtime.Frame
+		if frame, more = frames.Next(); frame.Function == "runtime.gopanic" {
+			return true
+		}
+	}
+	return false
+}

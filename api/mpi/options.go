@@ -1,0 +1,42 @@
+package mpi
+
+import (
+	"time"
+
+	"github.com/gompi/gompi/progress"
+	"github.com/gompi/gompi/transport"
+)
+
+// An Option overrides a setting's default and its GOMPI_* variable. Package
+// progress's options are the same.
+type Option = progress.Option
+
+// WithTransports allows only the named transports.
+func WithTransports(names ...string) Option { return progress.WithTransports(names...) }
+
+// WithBackend uses b instead of the built-in transports.
+func WithBackend(b transport.Backend) Option { return progress.WithBackend(b) }
+
+// WithDevices sets the number of replicated devices that communicators spread
+// over. Ranks may differ in it.
+func WithDevices(n int) Option { return progress.WithDevices(n) }
+
+// WithInlineLimit bounds the payload that travels inside its descriptor.
+func WithInlineLimit(bytes int) Option { return progress.WithInlineLimit(bytes) }
+
+// WithEagerLimit sets the largest message that is sent before its receive is
+// known. Zero makes every send wait, which exposes programs that rely on buffering.
+func WithEagerLimit(bytes int) Option { return progress.WithEagerLimit(bytes) }
+
+// WithUnexpectedBudget bounds the memory of messages that the rank has not asked
+// for yet. Past it, sends wait for their receives.
+func WithUnexpectedBudget(bytes int) Option { return progress.WithUnexpectedBudget(bytes) }
+
+// WithPackets bounds the rank's pool of transport buffers.
+func WithPackets(n int) Option { return progress.WithPackets(n) }
+
+// WithSpin sets how long a blocked call polls before it sleeps.
+func WithSpin(d time.Duration) Option { return progress.WithSpin(d) }
+
+// WithSingleCopy says whether shared memory may copy straight between processes.
+func WithSingleCopy(allowed bool) Option { return progress.WithSingleCopy(allowed) }

@@ -1,0 +1,93 @@
+package mpi
+
+import "github.com/gompi/gompi/progress"
+
+const (
+	// AnySource lets a receive take a message from any rank.
+	AnySource = progress.Any
+	// AnyTag lets a receive take a message with any tag. Tags are not negative.
+	AnyTag = progress.Any
+	// ProcNull is a rank with which every send, receive and probe completes at
+	// once, moving nothing.
+	ProcNull = progress.Nobody
+)
+
+// Status describes a message.
+type Status struct {
+	// Source is the sender's rank in the communicator. Count is in elements.
+	Source, Tag, Count int
+}
+
+// Send sends buf to rank dest. It returns once buf is free, which may be before
+// or only after the receive is posted.
+func Send[T any](c *Comm, buf []T, dest, tag int) error {
+	t := typeOf[T]()
+	if !c.usable(t) {
+		return c.unusable("Send", t)
+	}
+	return c.direct.Send(bytesOf(buf), &t.Type, dest, tag, progress.Standard)
+}
+
+// Ssend is [Send], but always waits until a receive has claimed the message.
+func Ssend[T any](c *Comm, buf []T, dest, tag int) error {
+	t := typeOf[T]()
+	if !c.usable(t) {
+		return c.unusable("Ssend", t)
+	}
+	return c.direct.Send(bytesOf(buf), &t.Type, dest, tag, progress.Synchronous)
+}
+
+// Recv receives a message of at most len(buf) elements.
+func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
+	t := typeOf[T]()
+	if !c.usable(t) {
+		return Status{}, c.unusable("Recv", t)
+	}
+	s, err := c.direct.Recv(bytesOf(buf), &t.Type, source, tag)
+	return Status(s), err
+}
+
+// RecvAlloc receives a message of any length into a new slice.
+func RecvAlloc[T any](c *Comm, source, tag int) ([]T, Status, error) {
+	m, s, err := Mprobe[T](c, source, tag)
+	if err != nil {
+		return nil, s, err
+	}
+	buf := make([]T, s.Count)
+	if s, err = m.Recv(buf); err != nil {
+		return nil, s, err
+	}
+	return buf, s, nil
+}
+
+// Isend starts a [Send]. The caller must not change buf until it completes.
+func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
+	t := typeOf[T]()
+	if !c.usable(t) {
+		return Request{progress.Failed(c.unusable("Isend", t))}
+	}
+	return Request{c.direct.Isend(bytesOf(buf), &t.Type, dest, tag, progress.Standard)}
+}
+
+// Irecv starts a [Recv]. The caller must not touch buf until it completes.
+func Irecv[T any](c *Comm, buf []T, source, tag int) Request {
+	t := typeOf[T]()
+	if !c.usable(t) {
+		return Request{progress.Failed(c.unusable("Irecv", t))}
+	}
+	return Request{c.direct.Irecv(bytesOf(buf), &t.Type, source, tag)}
+}
+
+// Sendrecv receives into dst while it sends src, so that ranks can exchange
+// without deadlock. It returns the receive's status.
+func Sendrecv[T any](c *Comm, dst []T, source, recvTag int, src []T, dest, sendTag int) (Status, error) {
+	t := typeOf[T]()
+	if !c.usable(t) {
+		return Status{}, c.unusable("Sendrecv", t)
+	}
+	if shared, _ := overlap(dst, src); shared && source != ProcNull && dest != ProcNull {
+		return Status{}, c.fault("Sendrecv", errOverlap)
+	}
+	s, err := c.direct.Sendrecv(bytesOf(dst), source, recvTag, bytesOf(src), dest, sendTag, &t.Type)
+	return Status(s), err
+}

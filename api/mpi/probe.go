@@ -1,0 +1,45 @@
+package mpi
+
+import "github.com/gompi/gompi/progress"
+
+// Probe waits for a message that [Recv] would take, and describes it as elements
+// of T without taking it. Probe[byte] fits every message. Another goroutine may
+// receive the message first; [Mprobe] and [RecvAlloc] rule that out.
+func Probe[T any](c *Comm, source, tag int) (Status, error) {
+	t := typeOf[T]()
+	if !c.usable(t) {
+		return Status{}, c.unusable("Probe", t)
+	}
+	s, err := c.direct.Probe(&t.Type, source, tag)
+	return Status(s), err
+}
+
+// Iprobe is [Probe] without the wait. It reports whether there is a message.
+func Iprobe[T any](c *Comm, source, tag int) (bool, Status, error) {
+	t := typeOf[T]()
+	if !c.usable(t) {
+		return false, Status{}, c.unusable("Iprobe", t)
+	}
+	found, s, err := c.direct.Iprobe(&t.Type, source, tag)
+	return found, Status(s), err
+}
+
+// A Message is one that [Mprobe] has matched. Its send may stay incomplete until
+// it is received.
+type Message[T any] struct{ m progress.Message }
+
+// Mprobe is [Probe], but takes the message, so that only its holder can receive it.
+func Mprobe[T any](c *Comm, source, tag int) (Message[T], Status, error) {
+	t := typeOf[T]()
+	if !c.usable(t) {
+		return Message[T]{}, Status{}, c.unusable("Mprobe", t)
+	}
+	m, s, err := c.direct.Claim(&t.Type, source, tag)
+	return Message[T]{m}, Status(s), err
+}
+
+// Recv receives the message into buf, and consumes it.
+func (m Message[T]) Recv(buf []T) (Status, error) {
+	s, err := m.m.Recv(bytesOf(buf), &typeOf[T]().Type)
+	return Status(s), err
+}

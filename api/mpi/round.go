@@ -1,0 +1,92 @@
+package mpi
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gompi/gompi/progress"
+)
+
+// A round is one rank's part in one collective over elements of T. Its messages
+// have a tag of their own, so they can never meet another collective's.
+type round[T any] struct {
+	comm            *Comm
+	typ             *progress.Type
+	rank, size, tag int
+}
+
+var errAbandoned = errors.New("the collective was abandoned by a panic")
+
+// collect runs body as the communicator's next collective, unless bad says what
+// is wrong with its arguments.
+//
+// The other ranks cannot know of a failure here, and would wait for ever, so it
+// is revoked for all: only this collective if it never began, and otherwise the
+// communicator, whose ranks may no longer agree on what has happened.
+func collect[T any](c *Comm, op string, bad error, body func(round[T]) error) (err error) {
+	t := typeOf[T]()
+	if !c.exists() || c.shared.freed.Load() {
+		return c.unusable(op, t)
+	}
+	s := c.shared
+	if s.busy.Swap(true) {
+		return c.fault(op, errBusy)
+	}
+	defer s.busy.Store(false)
+	g := c.collective.Group()
+	r := round[T]{comm: c, typ: &t.Type, rank: g.Rank, size: len(g.Members), tag: s.started}
+	s.started++
+
+	if bad = firstOf(t.err, bad); bad != nil {
+		err = c.fault(op, bad)
+		c.collective.Revoke(r.tag, err)
+		return err
+	}
+	defer func() {
+		if err != nil && !errors.Is(err, ErrRevoked) && !errors.Is(err, ErrFailed) {
+			c.direct.Revoke(AnyTag, err)
+			c.collective.Revoke(AnyTag, err)
+		}
+	}()
+	if err = c.collective.Err(op, r.tag); err != nil {
+		return err
+	}
+	err = errAbandoned
+	if err = body(r); err != nil {
+		return named(op, err)
+	}
+	return nil
+}
+
+// named restates the error of one of a collective's messages as the collective's.
+func named(op string, err error) error {
+	if p, ok := errors.AsType[*PeerError](err); ok {
+		return &PeerError{Rank: p.Rank, Peer: p.Peer, Op: op, Err: p.Err}
+	}
+	return fmt.Errorf("%w (in %s)", err, op)
+}
+
+// scratch returns n elements that are the round's until its next call.
+func (r round[T]) scratch(n int) []T {
+	s := r.comm.shared
+	if words := (n*r.typ.Size+7)/8 + 1; len(s.scratch) < words {
+		s.scratch = make([]uint64, words)
+	}
+	return view[T](s.scratch, n)
+}
+
+func (r round[T]) send(buf []T, dest int) error {
+	return r.comm.collective.Send(bytesOf(buf), r.typ, dest, r.tag, progress.Standard)
+}
+
+func (r round[T]) recv(buf []T, source int) error { return r.exchange(buf, source, nil, ProcNull) }
+
+// exchange sends src while it receives exactly len(dst) elements.
+func (r round[T]) exchange(dst []T, source int, src []T, dest int) error {
+	s, err := r.comm.collective.Sendrecv(bytesOf(dst), source, r.tag, bytesOf(src), dest, r.tag, r.typ)
+	if err == nil && s.Count*r.typ.Size != len(bytesOf(dst)) {
+		return r.comm.fault("receive", fmt.Errorf("%w: rank %d sent %d elements where %d were due",
+			ErrArgument, source, s.Count, len(dst)))
+	}
+	return err
+}

@@ -1,0 +1,103 @@
+package mpi
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"reflect"
+	"sync"
+
+	"github.com/gompi/gompi/progress"
+)
+
+// An elementType is what the package knows about a Go type.
+type elementType struct {
+	// id is the runtime's identity of a pointer to the type.
+	id uintptr
+	// err is why the type cannot travel, if it cannot.
+	err error
+	progress.Type
+}
+
+// elementTypes memoises describe, by reflect.Type.
+var elementTypes sync.Map
+
+func describe(t reflect.Type, id uintptr) *elementType {
+	if known, ok := elementTypes.Load(t); ok {
+		return known.(*elementType)
+	}
+	e := &elementType{id: id, Type: progress.Type{Name: t.String(), Size: max(int(t.Size()), 1)}}
+	var s structure
+	if e.err = s.add(t, 0, t.String()); t.Kind() != reflect.Uint8 {
+		e.Signature = s.signature(t.Size())
+	}
+	elementTypes.Store(t, e)
+	return e
+}
+
+// A structure is a type reduced to its scalars: their kinds and offsets, with no
+// names and no nesting. Types of equal structure may receive each other.
+type structure struct {
+	sum uint32
+	// The last run of adjacent scalars of one kind is not in sum yet.
+	kind       reflect.Kind
+	start, end uintptr
+}
+
+// add appends a value of type t at an offset. It refuses pointers by their path.
+func (s *structure) add(t reflect.Type, offset uintptr, path string) error {
+	switch kind := t.Kind(); {
+	case isScalar(kind):
+		s.extend(t, offset, 1)
+	case kind == reflect.Array && isScalar(t.Elem().Kind()):
+		s.extend(t.Elem(), offset, t.Len())
+	case kind == reflect.Array:
+		for i, element := 0, path+"[…]"; i < t.Len() && t.Size() > 0; i++ {
+			if err := s.add(t.Elem(), offset+uintptr(i)*t.Elem().Size(), element); err != nil {
+				return err
+			}
+		}
+	case kind == reflect.Struct:
+		for f := range t.Fields() {
+			if err := s.add(f.Type, offset+f.Offset, path+"."+f.Name); err != nil {
+				return err
+			}
+		}
+	default:
+		return fmt.Errorf("%w: %s, of type %s, holds a pointer", ErrType, path, t)
+	}
+	return nil
+}
+
+func isScalar(k reflect.Kind) bool { return reflect.Bool <= k && k <= reflect.Complex128 }
+
+// extend appends n scalars of type t.
+func (s *structure) extend(t reflect.Type, offset uintptr, n int) {
+	kind := t.Kind()
+	switch kind { // All supported platforms have 64-bit words.
+	case reflect.Int:
+		kind = reflect.Int64
+	case reflect.Uint, reflect.Uintptr:
+		kind = reflect.Uint64
+	}
+	if n == 0 {
+		return
+	}
+	if kind != s.kind || offset != s.end {
+		s.mix(uintptr(s.kind), s.start, s.end)
+		s.kind, s.start = kind, offset
+	}
+	s.end = offset + uintptr(n)*t.Size()
+}
+
+func (s *structure) mix(words ...uintptr) {
+	for _, w := range words {
+		s.sum = crc32.Update(s.sum, crc32.IEEETable, binary.LittleEndian.AppendUint64(nil, uint64(w)))
+	}
+}
+
+// signature is never zero, which stands for bytes.
+func (s *structure) signature(size uintptr) uint32 {
+	s.mix(uintptr(s.kind), s.start, s.end, size)
+	return max(s.sum, 1)
+}

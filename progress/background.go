@@ -1,0 +1,92 @@
+package progress
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/gompi/gompi/internal/proc"
+	"github.com/gompi/gompi/internal/spin"
+)
+
+const (
+	// Naps start at the resolution of Go's timers, and double up to longestNap.
+	shortestNap = time.Millisecond
+	longestNap  = 4 * time.Millisecond
+	// linger is how long to poll for the next piece of a transfer.
+	linger = 20 * time.Microsecond
+)
+
+// serve is a device's background goroutine. It returns when the device stops.
+//
+// Normally it sleeps with the device armed, and traffic wakes it. But a wake-up
+// costs sender and receiver far more than a message does, so while callers are
+// busy polling, it leaves the device unarmed and only looks in between naps.
+func (d *device) serve() {
+	var (
+		callers meter
+		nap     time.Duration
+		movedAt time.Duration
+	)
+	for {
+		now := proc.Now()
+		busy := callers.busy(atomic.LoadUint32(&d.activity), now)
+		if busy {
+			nap = min(max(2*nap, shortestNap), longestNap)
+		} else {
+			nap = 0
+		}
+		if !busy || d.holding() {
+			d.lock.Lock()
+		} else if !d.lock.TryLock() {
+			d.port.Sleep(nap)
+			continue
+		}
+		if d.stopped != nil {
+			d.lock.Unlock()
+			return
+		}
+		moved := d.step() != pollIdle
+		if moved {
+			movedAt = proc.Now()
+		}
+		expecting := d.transfers.moving > 0 && now-movedAt < linger && !d.engine.crowded
+		sleep := busy || !moved && !expecting && d.port.Arm()
+		d.lock.Unlock()
+		if sleep {
+			d.port.Sleep(nap)
+		} else if d.engine.queued.Load() != 0 {
+			runtime.Gosched()
+		}
+	}
+}
+
+// handOver leaves the device to its background goroutine, for a caller that
+// holds the lock and is about to stop polling.
+func (d *device) handOver() {
+	spin.StoreRelease(&d.activity, 0)
+	if len(d.backlog) > 0 || !d.port.Arm() {
+		d.port.Wake()
+	}
+}
+
+// A meter judges from a device's activity whether callers are serving it.
+type meter struct {
+	count uint32
+	since time.Duration
+}
+
+func (m *meter) busy(count uint32, now time.Duration) bool {
+	// enough polls, or a nap, make a sample. Busy is one poll per interval.
+	const enough, interval = 8, 125 * time.Microsecond
+	if count < m.count { // A caller has handed over.
+		*m = meter{since: now}
+		return false
+	}
+	polls, elapsed := count-m.count, now-m.since
+	if polls < enough && elapsed < shortestNap {
+		return false
+	}
+	*m = meter{count, now}
+	return time.Duration(polls)*interval >= elapsed
+}

@@ -1,0 +1,97 @@
+package progress
+
+import (
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/spin"
+	"github.com/gompi/gompi/transport"
+)
+
+// A device is a back-end endpoint and all protocol state that goes with it.
+//
+// Its lock guards that state and the pending ops of its channels. Pollers only
+// try the lock, and give way to posters. Arrivals are matched before it drops,
+// which keeps their order. It is taken before the matching table's locks.
+type device struct {
+	lock spin.Lock
+	// held is set while the back end holds messages back, and activity counts
+	// the polls by callers that moved something. Both are written under the
+	// lock and may be read without.
+	held, activity uint32
+
+	engine *Engine
+	port   transport.Device
+	// eagerBelow is the first size that takes a rendezvous.
+	eagerBelow int
+	// links is indexed by endpoint. used lists those that exist, and backlog
+	// those that have something to send.
+	links         []*link
+	used, backlog []*link
+	// arrivals stamps unexpected messages.
+	arrivals uint64
+
+	// closing is set once the rank has begun to close, and counted once the
+	// links know their byes. settled is closed when the device owes nobody
+	// anything.
+	closing, counted bool
+	settled          chan struct{}
+	// stopped is why the port is closed. No op is pending after that.
+	stopped *cause
+
+	transfers transferTable
+	parcels   parcelPool
+	endpoint  int
+	limits    transport.Limits
+}
+
+func (d *device) holding() bool       { return atomic.LoadUint32(&d.held) != 0 }
+func (d *device) setHolding(v uint32) { spin.StoreRelease(&d.held, v) }
+
+type pollResult uint8
+
+const (
+	pollIdle pollResult = iota
+	// pollLocked means that somebody else has the device.
+	pollLocked
+	pollMoved
+	// pollBulk means that something moved, and more is on its way.
+	pollBulk
+)
+
+// poll makes progress for a caller. Unless it must, it does not wait for the lock.
+func (d *device) poll(must bool) pollResult {
+	if must {
+		d.lock.Lock()
+	} else if !d.lock.TryLock() {
+		return pollLocked
+	}
+	result := d.step()
+	if result != pollIdle {
+		spin.StoreRelease(&d.activity, d.activity+1)
+	}
+	d.lock.Unlock()
+	return result
+}
+
+// step is one round of progress, under the lock.
+func (d *device) step() pollResult {
+	if d.stopped != nil {
+		return pollIdle
+	}
+	if d.held != 0 {
+		d.setHolding(0)
+	}
+	moved := d.port.Poll(d)
+	if len(d.backlog) > 0 && d.flush() {
+		moved = true
+	}
+	switch {
+	case !moved:
+		return pollIdle
+	case d.closing:
+		d.leave()
+	case d.transfers.moving > 0 || len(d.backlog) > 0:
+		return pollBulk
+	}
+	return pollMoved
+}

@@ -1,0 +1,151 @@
+package progress
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gompi/gompi/transport"
+)
+
+// A link is a device's state for one endpoint that it talks to. The device's
+// lock guards it.
+type link struct {
+	dev      *device
+	endpoint int
+	// direct is set while a message may go straight to the back end: nothing
+	// queues before it, and the link is neither down nor a loop.
+	direct bool
+	// loop is set on a device's link to itself, which needs no back end.
+	loop bool
+	// down is set once the back end cannot reach the peer.
+	down bool
+	// listed is set while the link is in its device's backlog.
+	listed bool
+	// flushing is set while its queues are being sent, which a loop can re-enter.
+	flushing bool
+
+	// credit is what may still be spent on eager messages, and sent counts
+	// those that left. starved is set from asking for credit until some comes.
+	credit  int
+	sent    uint64
+	starved bool
+
+	// window is all the credit that the peer was given, and owed what is free
+	// but not returned yet. taken counts the eager messages that were received.
+	window, owed int
+	taken        uint64
+	// waiting counts the peer's messages that no receive has taken.
+	waiting int
+	// offers holds those that the peer can withdraw, by its transfer id.
+	offers map[uint64]*op
+
+	// messages keep their order. bulk holds the payloads of transfers, and goes
+	// second, so that a large message does not delay a small one.
+	messages, bulk parcelQueue
+	// inbound and outbound count the link's transfers.
+	inbound, outbound int
+	planner           *planner
+
+	rank int
+	// verdict fails the job unless the loss of the link is explained in time.
+	verdict *time.Timer
+	farewell
+}
+
+func (d *device) linkTo(endpoint int) *link {
+	if l := d.links[endpoint]; l != nil {
+		return l
+	}
+	return d.newLink(endpoint)
+}
+
+func (d *device) newLink(endpoint int) *link {
+	e := d.engine
+	rank := int(e.owners[endpoint])
+	l := &link{
+		dev: d, endpoint: endpoint, rank: rank, loop: endpoint == d.endpoint, direct: endpoint != d.endpoint,
+		credit: e.firstWindow(&e.peers[rank]), window: e.firstWindow(&e.peers[e.rank]),
+	}
+	d.links[endpoint], d.used = l, append(d.used, l)
+	return l
+}
+
+// trySend reports whether the message has left.
+func (l *link) trySend(h transport.Header, payload []byte, more bool) bool {
+	return l.direct && l.transmit(h, payload, more)
+}
+
+// transmit gives a message to the back end, and reports whether it took it.
+func (l *link) transmit(h transport.Header, payload []byte, more bool) bool {
+	status := l.dev.port.Send(l.endpoint, h, payload, more)
+	if status == transport.Held {
+		l.dev.setHolding(1)
+	}
+	return status != transport.Retry
+}
+
+// post sends a control message now or later. It needs no credit.
+func (l *link) post(h transport.Header, b *body) {
+	if l.down {
+		return
+	}
+	p := l.dev.parcels.get()
+	if p.header = h; b != nil {
+		p.body = *b
+		p.payload = p.body[:]
+	}
+	if l.trySend(h, p.payload, false) {
+		l.dev.parcels.put(p)
+	} else {
+		l.enqueue(&l.messages, p)
+	}
+}
+
+// Received implements [transport.Handler].
+func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
+	l := d.linkTo(endpoint)
+	if v := verbOf(h); v == verbEager || v == verbOffer {
+		if int64(h.B) < 0 || len(payload) > maxEager {
+			l.violation("a malformed envelope")
+			return
+		}
+		l.arrive(h, payload)
+		return
+	}
+	if !l.control(h, payload) {
+		l.violation(fmt.Sprintf("a malformed control message %+v", h))
+	}
+}
+
+// control handles a message without an envelope, and reports whether it made sense.
+func (l *link) control(h transport.Header, payload []byte) bool {
+	switch verbOf(h) {
+	case verbAccept:
+		return len(payload) == len(body{}) && l.accepted(h.A, h.B, (*body)(payload))
+	case verbData:
+		return l.data(h.A, h.B, payload)
+	case verbMoved:
+		return l.moved(h.A, h.B)
+	case verbWithdraw:
+		l.withdraw(h.A)
+	case verbWithdrawn:
+		return l.withdrawn(h.A)
+	case verbCredit:
+		l.credit, l.starved = l.credit+int(h.A), false
+	case verbStarved:
+		l.widen()
+	case verbBye:
+		l.heardBye(h.A, h.B)
+	case verbByeBack:
+		l.delivered, l.answered = h.A, true
+	default:
+		return false
+	}
+	return true
+}
+
+// violation fails the job over a message that no correct peer sends.
+func (l *link) violation(what string) {
+	e := l.dev.engine
+	e.blame(l.rank, fmt.Sprintf("sent rank %d %s", e.rank, what))
+}

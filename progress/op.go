@@ -1,0 +1,126 @@
+package progress
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/spin"
+	"github.com/gompi/gompi/matching"
+)
+
+type kind uint8
+
+const (
+	kindSend kind = iota
+	kindReceive
+	kindProbe
+	kindClaim
+	// The last two are not calls, but messages that nobody expected.
+	kindEager
+	kindOffer
+)
+
+// finished is the low bit of an op's state. The others count its uses.
+const finished = 1
+
+// An op is a send, a receive, a probe or an unexpected message. Ops are
+// recycled, and a handle names one use of one by its state.
+//
+// Ownership:
+//   - Its maker owns an op until it enters the table or its device's lock drops.
+//   - While it is pending, its device's lock guards it. Every completion holds
+//     that lock, so a holder who sees it pending knows that it stays so.
+//   - Storing finished passes it to whoever advances the state to the next use.
+type op struct {
+	// entry's key is the pattern of a pending receive, and otherwise the
+	// message's envelope.
+	entry matching.Entry[*op]
+	state uint32
+	kind  kind
+	// rare is set if any field of extra is.
+	rare bool
+	dev  atomic.Pointer[device]
+	ch   *Channel
+	typ  *Type
+	buf  []byte
+	// size is the message's, in bytes.
+	size int
+	next *op // In a free list.
+	extra
+}
+
+// extra is what an op that meets no delay or trouble never touches.
+type extra struct {
+	err   error
+	watch *watch
+	// dest is a send's destination in its channel.
+	dest int32
+	// signature is that of a message's elements.
+	signature uint32
+	// deserted is set once a receive was found to have no source left.
+	deserted bool
+	// parcel is a send's place in the backlog, and transfer its rendezvous.
+	parcel   *parcel
+	transfer *transfer
+	// claimed is the message that a claim took.
+	claimed *op
+	// link is where a message came from. Its payload lies in small or spill.
+	link  *link
+	spill *[]byte
+	small body
+}
+
+func (o *op) isMessage() bool { return o.kind >= kindEager }
+
+// pending reports whether the use of o that began in the given state goes on.
+func (o *op) pending(use uint32) bool { return atomic.LoadUint32(&o.state) == use }
+
+// complete ends o, which the caller must not touch again. It needs o's device.
+func (o *op) complete() {
+	if o.rare && o.watch != nil {
+		o.watch.fire(o)
+		return
+	}
+	o.markFinished()
+}
+
+func (o *op) markFinished() { spin.StoreRelease(&o.state, o.state|finished) }
+
+func (o *op) setError(c *cause) { o.rare, o.err = true, c.in(o.ch.engine.rank, o.String()) }
+
+func (o *op) fail(c *cause) {
+	o.setError(c)
+	o.complete()
+}
+
+// String describes the call, with ranks as its caller numbers them.
+func (o *op) String() string {
+	k := o.entry.Key
+	if o.kind == kindSend {
+		return describeSend(len(o.buf), int(o.dest), int(k.Tag))
+	}
+	return describeReceive(o.kind, int(k.Source), int(k.Tag))
+}
+
+func describeSend(size, dest, tag int) string {
+	return fmt.Sprintf("send %d bytes to rank %d, tag %d", size, dest, tag)
+}
+
+func describeReceive(k kind, source, tag int) string {
+	verb, from, with := "receive", fmt.Sprint("rank ", source), fmt.Sprint("tag ", tag)
+	if k == kindProbe {
+		verb = "probe for a message"
+	}
+	if source == Any {
+		from = "any rank"
+	}
+	if tag == Any {
+		with = "any tag"
+	}
+	return fmt.Sprintf("%s from %s, %s", verb, from, with)
+}
+
+// status describes the message of an op that has one.
+func (o *op) status() Status {
+	return Status{Source: int(o.entry.Key.Source), Tag: int(o.entry.Key.Tag), Count: o.typ.count(o.size)}
+}

@@ -1,0 +1,58 @@
+package progress
+
+import (
+	"time"
+
+	"github.com/gompi/gompi/internal/settings"
+	"github.com/gompi/gompi/transport"
+)
+
+// An Option overrides a setting's default and its GOMPI_* variable.
+type Option = settings.Option
+
+// WithTransports allows only the named transports.
+func WithTransports(names ...string) Option {
+	return func(s *settings.Settings) { s.Transports = names }
+}
+
+// WithBackend uses b instead of the built-in transports.
+func WithBackend(b transport.Backend) Option {
+	return func(s *settings.Settings) { s.Backend = b }
+}
+
+// WithDevices sets the number of replicated devices. Ranks may differ in it.
+func WithDevices(n int) Option {
+	return func(s *settings.Settings) { s.Devices = n }
+}
+
+// WithInlineLimit bounds [Thresholds.Inline].
+func WithInlineLimit(bytes int) Option {
+	return func(s *settings.Settings) { s.InlineLimit = bytes }
+}
+
+// WithEagerLimit sets [Thresholds.Eager].
+func WithEagerLimit(bytes int) Option {
+	return func(s *settings.Settings) { s.EagerLimit = bytes }
+}
+
+// WithUnexpectedBudget bounds the memory of eager messages that the rank has
+// not asked for yet.
+func WithUnexpectedBudget(bytes int) Option {
+	return func(s *settings.Settings) { s.UnexpectedBudget = bytes }
+}
+
+// WithPackets bounds the rank's packet pool.
+func WithPackets(n int) Option {
+	return func(s *settings.Settings) { s.Packets = n }
+}
+
+// WithSpin sets how long a waiter polls before it sleeps.
+func WithSpin(d time.Duration) Option {
+	return func(s *settings.Settings) { s.Spin = d }
+}
+
+// WithSingleCopy says whether shared memory may copy straight between
+// processes, with process_vm_readv and process_vm_writev.
+func WithSingleCopy(allowed bool) Option {
+	return func(s *settings.Settings) { s.SingleCopy = allowed }
+}

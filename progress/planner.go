@@ -1,0 +1,183 @@
+package progress
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/gompi/gompi/internal/proc"
+	"github.com/gompi/gompi/transport"
+)
+
+// A method is a way to move a claimed message.
+type method uint8
+
+const (
+	// bySharing has each side copy half.
+	bySharing method = iota
+	// byFragments copies twice, but both sides work at once.
+	byFragments
+	// byReading leaves the sender's processor alone.
+	byReading
+	// choices counts the methods above, among which a planner chooses.
+	choices
+	// byWriting is for back ends whose transfers cost no processor time.
+	byWriting
+)
+
+// readShare is how many of a message's bytes its receiver reads.
+func (m method) readShare(size int) int {
+	switch m {
+	case bySharing:
+		return size / 2 &^ 63
+	case byReading:
+		return size
+	}
+	return 0
+}
+
+// hasChoice reports whether the best method for a size depends on the moment.
+func (l *link) hasChoice(size int) bool {
+	const both, smallest = transport.Read | transport.Write, 4 << 10
+	limits := &l.dev.limits
+	return limits.HostCopies && limits.Ops&both == both && !l.loop && size >= smallest
+}
+
+// fragmentSize cuts a message finely enough, if the processors copy it, that
+// the receiver can copy out while the sender copies in.
+func (l *link) fragmentSize(size int) int {
+	if limits := &l.dev.limits; !limits.HostCopies {
+		return limits.Send
+	}
+	return min(max(size/16&^63, 8<<10), 32<<10, l.dev.limits.Send)
+}
+
+// roundBytes is the size at which a round takes no more transfers.
+const roundBytes = 4 << 20
+
+// A planner chooses how a link's inbound messages move, by timing them. On one
+// host no method always wins: it depends on how far apart the two cores are at
+// the moment, on what else they do, and on where the buffers are cached.
+//
+// Transfers run in rounds of one size class and one method. A round ends when
+// its last transfer does; those that did not fit wait for the next.
+type planner struct {
+	records map[int]*record
+	// deferred[next:] wait for a round.
+	deferred []*transfer
+	next     int
+
+	// The current round, if active is not zero.
+	active, bytes int
+	class         int
+	record        *record
+	method        method
+	began         time.Duration
+}
+
+// sizeClass is the logarithm of size, rounded up.
+func sizeClass(size int) int { return bits.Len(uint(size - 1)) }
+
+// plan starts the inbound transfer t, in this round or a later one.
+func (l *link) plan(t *transfer) {
+	if l.planner == nil {
+		l.planner = &planner{records: map[int]*record{}}
+	}
+	if p := l.planner; len(p.deferred) > 0 || !l.joinRound(t) {
+		t.deferred, p.deferred = true, append(p.deferred, t)
+	}
+}
+
+// joinRound starts t unless the current round has no place for it.
+func (l *link) joinRound(t *transfer) bool {
+	p, class := l.planner, sizeClass(t.op.size)
+	if p.active == 0 {
+		if class != p.class {
+			if p.class, p.record = class, p.records[class]; p.record == nil {
+				p.record = new(record)
+				p.records[class] = p.record
+			}
+		}
+		p.method, p.bytes, p.began = p.record.choose(), 0, proc.Now()
+	} else if class != p.class || p.bytes >= roundBytes {
+		return false
+	}
+	p.active++
+	p.bytes += t.op.size
+	t.deferred, t.planned = false, true
+	l.start(t, p.method)
+	return true
+}
+
+// planned counts a transfer of the round as done.
+func (l *link) planned() {
+	p := l.planner
+	if p.active--; p.active > 0 {
+		return
+	}
+	p.record.note(p.method, float64(proc.Now()-p.began)/float64(p.bytes))
+	for p.next < len(p.deferred) && l.joinRound(p.deferred[p.next]) {
+		p.next++
+	}
+	if 2*p.next >= len(p.deferred) {
+		p.deferred, p.next = append(p.deferred[:0], p.deferred[p.next:]...), 0
+	}
+}
+
+// A record is what a planner knows of one size class.
+type record struct {
+	// cost is each method's time per byte, or zero if it is untried.
+	cost [choices]float64
+	best method
+	// rested counts each method's rounds since it was last used.
+	rested [choices]int
+	// trial is being tried for trialLeft more rounds.
+	trial     method
+	trialLeft int
+}
+
+const (
+	// trialRounds gives a method one round to warm the caches, and one to count.
+	trialRounds = 2
+	// A method is tried again when that would cost one part in patience of the
+	// time since its last trial, but at most every minRest rounds.
+	patience = 50
+	minRest  = 16
+)
+
+func (r *record) choose() method {
+	if r.trialLeft > 0 {
+		return r.trial
+	}
+	for m := range choices {
+		rest := float64(minRest)
+		if r.cost[m] > 0 {
+			rest = max(rest, patience*trialRounds*min(r.cost[m]/r.cost[r.best]-1, 4))
+		}
+		if m != r.best && float64(r.rested[m]) >= rest {
+			r.trial, r.trialLeft, r.cost[m] = m, trialRounds, 0
+			return m
+		}
+	}
+	return r.best
+}
+
+// note records a round. Interruptions only ever add time, so a cost follows
+// good news at once and bad news slowly.
+func (r *record) note(m method, cost float64) {
+	for other := range choices {
+		r.rested[other]++
+	}
+	r.rested[m] = 0
+	if old := r.cost[m]; old > 0 && cost > old {
+		cost = old + (min(cost, 2*old)-old)/4
+	}
+	r.cost[m] = max(cost, 1e-6)
+	if r.trialLeft = max(r.trialLeft-1, 0); r.trialLeft > 0 {
+		return
+	}
+	for m := range choices {
+		if r.cost[m] > 0 && r.cost[m] < r.cost[r.best] {
+			r.best = m
+		}
+	}
+}

@@ -1,0 +1,72 @@
+package progress
+
+import (
+	"sync/atomic"
+
+	"github.com/gompi/gompi/matching"
+)
+
+// Probe waits for a message that a receive with these arguments would take, and
+// describes it without taking it.
+func (c *Channel) Probe(t *Type, source, tag int) (Status, error) {
+	o, use := c.receive(kindProbe, nil, t, source, tag)
+	return o.finish(use)
+}
+
+// Iprobe is Probe without the wait. It reports whether there is a message.
+func (c *Channel) Iprobe(t *Type, source, tag int) (bool, Status, error) {
+	o, use := c.newOp(kindProbe, nil, t, source, tag)
+	found := source == Nobody
+	if c.admit(o, source, tag) {
+		c.dev.glance()
+		// A rank that has closed has sent its last message, so ask that first.
+		why := c.stranded(source, tag)
+		found = c.engine.table.Peek(o.entry.Key, nil, func(m *matching.Entry[*op]) { o.describe(m.Value) })
+		if !found && why != nil {
+			o.setError(why)
+		}
+		o.complete()
+	}
+	status, err := o.finish(use)
+	if !found {
+		status = Status{}
+	}
+	return found, status, err
+}
+
+// A Message has been taken out of matching, and waits for its holder's Recv.
+// Until then its send may stay incomplete. The zero Message is empty, and comes
+// from [Nobody].
+type Message struct {
+	op  *op
+	use uint32
+	ch  *Channel
+}
+
+// Claim is Probe, but takes the message, so that no other receive can.
+func (c *Channel) Claim(t *Type, source, tag int) (Message, Status, error) {
+	o, use := c.receive(kindClaim, nil, t, source, tag)
+	o.join(use)
+	var m Message
+	if o.claimed != nil {
+		m = Message{o.claimed, o.claimed.state, c}
+	}
+	status, err := c.engine.collect(o)
+	return m, status, err
+}
+
+// Recv receives the message into buf and consumes it. It cannot be cancelled.
+func (m Message) Recv(buf []byte, t *Type) (Status, error) {
+	if m.op == nil {
+		return Status{Source: Nobody, Tag: Any}, nil
+	}
+	if !atomic.CompareAndSwapUint32(&m.op.state, m.use, m.use|finished) {
+		return Status{}, ErrConsumed
+	}
+	key, d := m.op.entry.Key, m.ch.dev
+	r, use := m.ch.newOp(kindReceive, buf, t, int(key.Source), int(key.Tag))
+	d.lock.Lock()
+	d.meet(r, m.op)
+	d.lock.Unlock()
+	return r.finish(use)
+}

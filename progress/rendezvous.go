@@ -1,0 +1,288 @@
+package progress
+
+import (
+	"errors"
+
+	"github.com/gompi/gompi/transport"
+)
+
+// A transfer is one side of a rendezvous.
+//
+// The sender offers the message. The receiver that claims it divides it in two:
+// it reads the first part itself, and asks the sender for the rest, which comes
+// by a remote write or in fragments. Either part may be empty. Each side tells
+// the other what it has moved by remote operation, and completes when no byte
+// is left. A part whose remote operation is refused goes in fragments instead.
+type transfer struct {
+	// id is the slot's index and, above bit 32, the number of its use.
+	id, peerID uint64
+	// link is nil while the slot is free.
+	link *link
+	op   *op
+	// left counts the bytes that have not moved, and mine those of them that
+	// this side has queued or posted.
+	left, mine int
+	// offset and end bound this side's remote operation, on the peer's key.
+	offset, end int
+	key         transport.Key
+	// fragment is the size of the messages that carry bytes.
+	fragment int
+	offer    body
+
+	region     transport.Region
+	registered bool
+	inbound    bool
+	// claimed is set once this side knows that the message will move.
+	claimed bool
+	// deferred is set while the transfer waits for the link's planner, and
+	// planned while that is timing it.
+	deferred, planned bool
+	// withdrawing is why the sender has asked to take its offer back.
+	withdrawing *cause
+}
+
+// A transferTable names a device's transfers to its peers. A stale or forged id
+// finds nothing.
+type transferTable struct {
+	all, free []*transfer
+	// moving counts the claimed ones.
+	moving int
+}
+
+func (l *link) newTransfer(o *op) *transfer {
+	table := &l.dev.transfers
+	var t *transfer
+	if n := len(table.free) - 1; n >= 0 {
+		t, table.free = table.free[n], table.free[:n]
+	} else {
+		t = &transfer{id: uint64(len(table.all))}
+		table.all = append(table.all, t)
+	}
+	t.link, t.op, t.left, t.inbound = l, o, o.size, o.kind != kindSend
+	o.rare, o.link, o.transfer = true, l, t
+	*l.counter(t)++
+	return t
+}
+
+func (l *link) counter(t *transfer) *int {
+	if t.inbound {
+		return &l.inbound
+	}
+	return &l.outbound
+}
+
+func (table *transferTable) find(id uint64) *transfer {
+	if index := uint64(uint32(id)); index < uint64(len(table.all)) {
+		if t := table.all[index]; t.id == id && t.link != nil {
+			return t
+		}
+	}
+	return nil
+}
+
+func (l *link) findTransfer(id uint64) *transfer {
+	if t := l.dev.transfers.find(id); t != nil && t.link == l {
+		return t
+	}
+	return nil
+}
+
+func (t *transfer) claim() {
+	if !t.claimed {
+		t.claimed = true
+		t.link.dev.transfers.moving++
+	}
+}
+
+// register opens the message's buffer, and reports whether it could.
+func (t *transfer) register(access transport.Access) bool {
+	if !t.registered {
+		region, err := t.link.dev.port.Register(t.op.buf[:t.op.size], access)
+		if err != nil {
+			return false
+		}
+		t.region, t.registered = region, true
+	}
+	return true
+}
+
+// endTransfer revokes t's key and frees its slot. Its op is the caller's to end.
+func (l *link) endTransfer(t *transfer) {
+	d := l.dev
+	if t.registered && d.stopped == nil {
+		d.port.Deregister(t.region)
+	}
+	if t.claimed {
+		d.transfers.moving--
+	}
+	*l.counter(t)--
+	*t = transfer{id: t.id + 1<<32}
+	d.transfers.free = append(d.transfers.free, t)
+}
+
+// offer starts the rendezvous of the send o.
+func (l *link) offer(o *op, h transport.Header) {
+	t := l.newTransfer(o)
+	if l.hasChoice(o.size) {
+		t.register(transport.Read)
+	}
+	t.offer = makeBody(t.id, uint64(o.size), t.region.Key)
+	if !l.trySend(h, t.offer[:], false) {
+		l.queueSend(o, h, t.offer[:])
+	}
+}
+
+// accept starts moving an offered message into the receive r, which it fits.
+func (l *link) accept(r *op, offer *body) {
+	id, _, key := offer.fields()
+	if r.size == 0 {
+		l.post(control(verbMoved, id, 0), nil)
+		r.complete()
+		return
+	}
+	t := l.newTransfer(r)
+	t.peerID, t.key = id, key
+	t.claim()
+	switch limits := &l.dev.limits; {
+	case l.hasChoice(r.size) && key != transport.Key{}:
+		l.plan(t)
+	case !l.loop && limits.Ops&transport.Write != 0 && r.size > limits.Eager:
+		l.start(t, byWriting)
+	default:
+		l.start(t, byFragments)
+	}
+}
+
+// start moves the inbound transfer t by method m.
+func (l *link) start(t *transfer, m method) {
+	if m != byFragments && !t.register(transport.Write) {
+		m = byFragments
+	}
+	read := m.readShare(t.op.size)
+	if read < t.op.size {
+		l.request(t, read, t.op.size, t.region.Key)
+	}
+	if read > 0 {
+		l.carry(t, 0, read, transport.Read)
+	}
+}
+
+// request asks the sender for a range of t, by writing if there is a key.
+func (l *link) request(t *transfer, offset, end int, key transport.Key) {
+	b := makeBody(uint64(offset), uint64(end), key)
+	l.post(control(verbAccept, t.peerID, t.id), &b)
+}
+
+// accepted answers the receiver's request.
+func (l *link) accepted(id, peerID uint64, b *body) bool {
+	t := l.findTransfer(id)
+	offset, end, key := b.fields()
+	if t == nil || t.inbound || t.op.parcel != nil ||
+		offset >= end || end > uint64(t.op.size) || end-offset > uint64(t.left-t.mine) {
+		return false
+	}
+	t.claim()
+	t.peerID, t.fragment = peerID, l.fragmentSize(t.op.size)
+	var op transport.Op
+	if key != (transport.Key{}) && t.end == 0 && !l.loop && t.register(0) {
+		t.key, op = key, transport.Write
+	}
+	l.carry(t, int(offset), int(end), op)
+	return true
+}
+
+// carry queues a range of t, to move by the remote operation op or in fragments.
+func (l *link) carry(t *transfer, offset, end int, op transport.Op) {
+	p := l.dev.parcels.get()
+	p.transfer, p.offset, p.end, p.op = t, offset, end, op
+	t.mine += end - offset
+	if op != 0 {
+		t.offset, t.end = offset, end
+		if l.bulk.head == nil && !l.down && l.postRemote(p) {
+			l.dev.parcels.put(p)
+			return
+		}
+	}
+	l.enqueue(&l.bulk, p)
+}
+
+func (l *link) postRemote(p *parcel) bool {
+	t := p.transfer
+	return transport.Retry != l.dev.port.Post(transport.Transfer{
+		Op: p.op, Peer: l.endpoint, Local: t.op.buf[p.offset:p.end], Region: t.region,
+		Remote: t.key, Offset: uint64(p.offset), Token: t.id,
+	})
+}
+
+// Finished implements [transport.Handler].
+func (d *device) Finished(token uint64, err error) {
+	t := d.transfers.find(token)
+	l, n := t.link, t.end-t.offset
+	if err != nil && !errors.Is(err, transport.ErrRefused) {
+		l.lose(err)
+		return
+	}
+	switch t.mine -= n; {
+	case err == nil:
+		l.post(control(verbMoved, t.peerID, uint64(n)), nil)
+		l.advance(t, n)
+	case t.inbound:
+		l.request(t, t.offset, t.end, transport.Key{})
+	default:
+		l.carry(t, t.offset, t.end, 0)
+	}
+}
+
+// data stores a fragment.
+func (l *link) data(id, offset uint64, fragment []byte) bool {
+	t := l.findTransfer(id)
+	if t == nil || !t.inbound || len(fragment) > t.left-t.mine || offset > uint64(t.op.size-len(fragment)) || t.deferred {
+		return false
+	}
+	l.advance(t, copy(t.op.buf[offset:], fragment))
+	return true
+}
+
+// moved counts bytes that the peer has read, written or turned down.
+func (l *link) moved(id, n uint64) bool {
+	t := l.findTransfer(id)
+	if t == nil || n > uint64(t.left-t.mine) || t.op.parcel != nil || t.deferred {
+		return false
+	}
+	t.claim()
+	l.advance(t, int(n))
+	return true
+}
+
+// advance counts n bytes as moved, and completes t with its last.
+func (l *link) advance(t *transfer, n int) {
+	if t.left -= n; t.left > 0 {
+		return
+	}
+	o, planned := t.op, t.planned
+	l.endTransfer(t)
+	o.complete()
+	if planned {
+		l.planned()
+	}
+}
+
+// withdraw gives an offer back, unless a receive has claimed it.
+func (l *link) withdraw(id uint64) {
+	if m := l.offers[id]; m != nil && l.dev.engine.table.Remove(&m.entry) {
+		l.post(control(verbWithdrawn, id, 0), nil)
+		l.forget(m)
+	}
+}
+
+func (l *link) withdrawn(id uint64) bool {
+	t := l.findTransfer(id)
+	if t == nil {
+		return true // It ended when its receiver closed.
+	}
+	if t.withdrawing == nil || t.claimed {
+		return false
+	}
+	l.abandon(t.op, t.withdrawing)
+	return true
+}

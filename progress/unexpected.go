@@ -1,0 +1,130 @@
+package progress
+
+import (
+	"sync"
+
+	"github.com/gompi/gompi/internal/spin"
+	"github.com/gompi/gompi/matching"
+	"github.com/gompi/gompi/transport"
+)
+
+// maxEager is the largest payload of an eager message.
+const maxEager = 64 << 10
+
+// spills recycles buffers for unexpected payloads, by the logarithm of their
+// size. They are not packets, so a flood cannot starve a back end.
+var spills [17]sync.Pool
+
+// keep turns an arrival into a message that outlives the poll, and finds it a
+// receive or a place in the table. The receive r, unless nil, matched already.
+func (l *link) keep(key matching.Key, h transport.Header, payload []byte, r *op) {
+	d := l.dev
+	m := d.engine.ops.get(d)
+	m.entry.Key, m.rare, m.link, m.signature = key, true, l, signatureOf(h)
+	m.kind, m.size, m.buf = kindEager, len(payload), m.small[:]
+	if len(payload) > len(m.small) {
+		class := sizeClass(len(payload))
+		if m.spill, _ = spills[class].Get().(*[]byte); m.spill == nil {
+			m.spill = new(make([]byte, 1<<class))
+		}
+		m.buf = *m.spill
+	}
+	m.buf = m.buf[:copy(m.buf, payload)]
+	if verbOf(h) == verbOffer {
+		_, size, _ := m.small.fields()
+		if m.kind, m.size = kindOffer, int(size); len(payload) != len(m.small) || m.size < 0 {
+			l.violation("a malformed offer")
+			m.size = 0
+		}
+	}
+	l.waiting++
+	d.place(m, r)
+}
+
+// place offers the message m to r, unless that is nil, and then to the table.
+func (d *device) place(m, r *op) {
+	if r == nil {
+		if r = d.file(m); r == nil {
+			return
+		}
+	}
+	if why := r.ch.expired(); why != nil {
+		r.fail(why)
+		d.place(m, nil)
+		return
+	}
+	if r.kind != kindProbe {
+		d.meet(r, m)
+		return
+	}
+	// Whoever the probe wakes must find the message in the table.
+	r.describe(m)
+	d.place(m, nil)
+	r.complete()
+}
+
+// file puts m in the table, unless a receive was posted for it meanwhile, which
+// it returns, or nobody can ever ask for it.
+func (d *device) file(m *op) *op {
+	e, key := d.engine, m.entry.Key
+	if e.trouble.Load()&troubleBit(key.Scope) != 0 && d.discard(m) {
+		return nil
+	}
+	if m.kind == kindOffer {
+		id, _, _ := m.small.fields()
+		if m.link.offers == nil {
+			m.link.offers = map[uint64]*op{}
+		}
+		m.link.offers[id] = m
+	}
+	d.arrivals++
+	if r := e.table.Arrive(&m.entry, d.arrivals); r != nil {
+		return r.Value
+	}
+	return nil
+}
+
+// doomed reports whether no receive can ever take the message m. An offer that
+// was revoked is left for its sender to withdraw.
+func (d *device) doomed(m *op) bool {
+	return d.closing || d.stopped != nil ||
+		m.kind == kindEager && d.engine.revocation(m.entry.Key.Scope, m.entry.Key.Tag) != nil
+}
+
+// discard drops m, which is not in the table, if it is doomed.
+func (d *device) discard(m *op) bool {
+	switch {
+	case !d.doomed(m):
+		return false
+	case d.closing: // Its sender will report it.
+		m.link.forget(m)
+	default:
+		m.link.consume(m)
+	}
+	return true
+}
+
+// consume forgets the message m, and counts it as received.
+func (l *link) consume(m *op) {
+	if m.kind == kindEager {
+		l.taken++
+		l.repay(m.size)
+	}
+	l.forget(m)
+}
+
+// forget recycles the message m, which has left the table.
+func (l *link) forget(m *op) {
+	if m.kind == kindOffer {
+		id, _, _ := m.small.fields()
+		delete(l.offers, id)
+	}
+	if m.spill != nil {
+		spills[sizeClass(len(*m.spill))].Put(m.spill)
+	}
+	spin.StoreRelease(&m.state, m.state&^finished+2)
+	l.dev.engine.ops.put(m)
+	if l.waiting--; l.owesAnswer {
+		l.answerBye()
+	}
+}

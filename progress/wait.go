@@ -1,0 +1,167 @@
+package progress
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/gompi/gompi/internal/proc"
+	"github.com/gompi/gompi/internal/spin"
+)
+
+const (
+	// clockPolls is how many polls a lone waiter makes between looks at the
+	// clock, its context and the other devices.
+	clockPolls = 32
+	// courtesy is how long a waiter keeps its processor while it knows of no
+	// goroutine that needs it. Yielding is not free: it wakes an idle thread.
+	courtesy = 50 * time.Microsecond
+)
+
+// A pacer decides how a waiter spends the time between polls.
+type pacer struct {
+	polls, refused uint32
+	// since is when the wait last had cause to go on, and yielded when it last
+	// gave way. Zero means that the clock has not been read.
+	since, yielded time.Duration
+}
+
+// A pace is a pacer's advice.
+type pace uint8
+
+const (
+	keepPolling pace = iota
+	lookAround       // and then keep polling
+	park
+)
+
+// after paces a waiter whose last poll of d had the given result.
+func (p *pacer) after(d *device, result pollResult) pace {
+	e := d.engine
+	p.polls++
+	if result == pollIdle && p.polls%clockPolls != 0 && !e.crowded && e.queued.Load() == 0 {
+		spin.Pause()
+		return keepPolling
+	}
+	return p.consider(d, result)
+}
+
+func (p *pacer) consider(d *device, result pollResult) pace {
+	e := d.engine
+	switch result {
+	case pollBulk:
+		p.since = 0
+		fallthrough
+	case pollMoved:
+		if p.polls%clockPolls != 0 {
+			return keepPolling
+		}
+		return lookAround
+	case pollLocked:
+		// The holder may be a thread that is waiting for this very core.
+		if p.refused++; p.refused%clockPolls == 0 {
+			spin.YieldCore()
+		} else if e.queued.Load() == 0 {
+			spin.Pause()
+			return keepPolling
+		}
+	}
+
+	now := proc.Now()
+	if p.since == 0 {
+		p.since, p.yielded = now, now
+	}
+	if now-p.since >= e.spin {
+		return park
+	}
+	if e.queued.Load() != 0 || e.sharesProcessors || now-p.yielded >= courtesy {
+		p.yielded = now
+		e.queued.Add(1)
+		runtime.Gosched()
+		e.queued.Add(-1)
+	}
+	if e.sharesCores {
+		spin.YieldCore()
+	}
+	return lookAround
+}
+
+// await blocks while r is pending. If ch is not nil, it also cancels r when
+// ch's context ends.
+func (r Request) await(ch *Channel) {
+	d := r.op.dev.Load()
+	var expiry <-chan struct{}
+	if ch != nil {
+		expiry = ch.expiry
+	}
+	var p pacer
+	for {
+		result := d.poll(false)
+		if !r.op.pending(r.use) {
+			return
+		}
+		switch p.after(d, result) {
+		case keepPolling:
+			continue
+		case lookAround:
+			d.engine.pollOthers(d)
+		case park:
+			sleep(1, func(int) Request { return r }, expiry)
+		}
+		select {
+		case <-expiry:
+			r.cancel(ch.expired())
+			expiry, p = nil, pacer{}
+		default:
+		}
+		if !r.op.pending(r.use) {
+			return
+		}
+	}
+}
+
+// AwaitAny blocks until Wait on one of n requests will not, and returns its
+// index. It skips zero requests, and returns -1 if there are no others.
+func AwaitAny(n int, request func(int) Request) int {
+	var p pacer
+	for {
+		var d *device
+		for i := range n {
+			if r := request(i); r.pending() {
+				d = r.op.dev.Load()
+			} else if r.op != nil {
+				return i
+			}
+		}
+		if d == nil {
+			return -1
+		}
+		d.engine.pollOthers(d)
+		if p.after(d, d.poll(false)) == park {
+			sleep(n, request, nil)
+		}
+	}
+}
+
+// glance is one turn of a wait that the caller loops over.
+func (d *device) glance() {
+	e := d.engine
+	if result := d.poll(false); result == pollIdle || result == pollLocked {
+		e.pollOthers(d)
+		if e.sharesProcessors || e.queued.Load() != 0 {
+			runtime.Gosched()
+		}
+		if e.sharesCores {
+			spin.YieldCore()
+		}
+	}
+}
+
+// pollOthers serves the devices that a waiter on d would otherwise leave to
+// their background goroutines.
+func (e *Engine) pollOthers(d *device) {
+	for _, other := range e.devices {
+		if other != d {
+			other.poll(false)
+		}
+	}
+}

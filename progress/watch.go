@@ -1,0 +1,113 @@
+package progress
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// A watch is all that must hear of an op's completion. Its device's lock
+// guards it.
+type watch struct {
+	sleepers []*sleeper
+	done     chan struct{}
+	// unhook stops the watch on a context.
+	unhook func() bool
+}
+
+// A sleeper is a parked goroutine. Whoever sets woken sends the one wake-up.
+type sleeper struct {
+	woken atomic.Bool
+	wake  chan *Engine
+}
+
+var (
+	watches  = sync.Pool{New: func() any { return new(watch) }}
+	sleepers = sync.Pool{New: func() any { return &sleeper{wake: make(chan *Engine, 1)} }}
+)
+
+func (o *op) watched() *watch {
+	if o.watch == nil {
+		o.rare, o.watch = true, watches.Get().(*watch)
+	}
+	return o.watch
+}
+
+// fire finishes o and tells its watchers. Sleepers come first: one that sees o
+// finished may assume that the watch has let go of it.
+func (w *watch) fire(o *op) {
+	e := o.ch.engine
+	for _, s := range w.sleepers {
+		if !s.woken.Swap(true) {
+			e.queued.Add(1)
+			s.wake <- e
+		}
+	}
+	o.markFinished()
+	if w.done != nil {
+		close(w.done)
+	}
+	if w.unhook != nil {
+		w.unhook()
+	}
+	clear(w.sleepers)
+	*w = watch{sleepers: w.sleepers[:0]}
+	watches.Put(w)
+}
+
+// sleep parks the caller until one of n requests completes or expiry is closed.
+// The background goroutines make progress meanwhile.
+func sleep(n int, request func(int) Request, expiry <-chan struct{}) {
+	s := sleepers.Get().(*sleeper)
+	var waker *Engine
+	if s.enlist(n, request) {
+		select {
+		case waker = <-s.wake:
+		case <-expiry:
+		}
+	}
+	if waker == nil && s.woken.Swap(true) {
+		waker = <-s.wake
+	}
+	if waker != nil {
+		waker.queued.Add(-1)
+	}
+	for i := range n {
+		s.leave(request(i))
+	}
+	s.woken.Store(false)
+	sleepers.Put(s)
+}
+
+// enlist adds s to the watch of each request. It reports false at the first
+// that has completed.
+func (s *sleeper) enlist(n int, request func(int) Request) bool {
+	var last *device
+	for i := range n {
+		r := request(i)
+		if r.op == nil {
+			continue
+		}
+		d := r.lock()
+		if d == nil {
+			return false
+		}
+		w := r.op.watched()
+		w.sleepers = append(w.sleepers, s)
+		if d != last {
+			d.handOver()
+		}
+		last = d
+		d.lock.Unlock()
+	}
+	return true
+}
+
+func (s *sleeper) leave(r Request) {
+	if d := r.lock(); d != nil {
+		if w := r.op.watch; w != nil {
+			w.sleepers = slices.DeleteFunc(w.sleepers, func(other *sleeper) bool { return other == s })
+		}
+		d.lock.Unlock()
+	}
+}

@@ -1,0 +1,72 @@
+package progress
+
+import (
+	"encoding/binary"
+
+	"github.com/gompi/gompi/transport"
+)
+
+// A verb says what a message between two devices means. It is the low byte of
+// the header's word C.
+type verb uint8
+
+const (
+	// verbEager is a whole message: its envelope, and the payload.
+	verbEager verb = iota + 1
+	// verbOffer is the envelope of a message that stays with its sender. The
+	// body holds the sender's transfer id, the size, and a key to read with.
+	verbOffer
+	// verbAccept asks the sender, whose transfer is A, to deliver a range to
+	// the receiver's transfer B. The body holds it, and a key to write with.
+	verbAccept
+	// verbData carries bytes of transfer A, from offset B.
+	verbData
+	// verbMoved says that B bytes of transfer A need nothing more.
+	verbMoved
+	// verbWithdraw asks to forget the offer A, and verbWithdrawn confirms it.
+	// An offer that a receive has claimed gets no such answer.
+	verbWithdraw
+	verbWithdrawn
+	// verbCredit returns A bytes of credit. verbStarved asks for more.
+	verbCredit
+	verbStarved
+	// verbBye says that the sender has closed, having received A of the link's
+	// eager messages, and that it says so on B links to this rank.
+	verbBye
+	// verbByeBack answers a bye once no message of the link waits for a
+	// receive. A is as in verbBye.
+	verbByeBack
+)
+
+// maxRanks is what fits an envelope's source field.
+const maxRanks = 1 << 24
+
+// envelope heads a message: A is the scope, B the tag, and C holds the verb,
+// the sender's rank in the channel and the signature of the elements.
+func envelope(v verb, scope uint64, tag, source int, signature uint32) transport.Header {
+	return transport.Header{A: scope, B: uint64(tag), C: uint64(v) | uint64(source)<<8 | uint64(signature)<<32}
+}
+
+func verbOf(h transport.Header) verb        { return verb(h.C) }
+func sourceOf(h transport.Header) int32     { return int32(uint32(h.C) >> 8) }
+func signatureOf(h transport.Header) uint32 { return uint32(h.C >> 32) }
+
+func control(v verb, a, b uint64) transport.Header { return transport.Header{A: a, B: b, C: uint64(v)} }
+
+// A body is the payload of an offer or an accept: two numbers and a key, which
+// is zero if there is none.
+type body [32]byte
+
+func makeBody(x, y uint64, k transport.Key) (b body) {
+	le := binary.LittleEndian
+	le.PutUint64(b[0:], x)
+	le.PutUint64(b[8:], y)
+	le.PutUint64(b[16:], k.Base)
+	le.PutUint64(b[24:], k.ID)
+	return b
+}
+
+func (b *body) fields() (x, y uint64, k transport.Key) {
+	le := binary.LittleEndian
+	return le.Uint64(b[0:]), le.Uint64(b[8:]), transport.Key{Base: le.Uint64(b[16:]), ID: le.Uint64(b[24:])}
+}
