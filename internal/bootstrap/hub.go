@@ -23,7 +23,7 @@ type hub struct {
 	members []member
 	feed    *link
 	round   *round
-	gone    int // The first rank that will give no more cards, or -1.
+	gone    []int // The ranks that have left or are missing.
 	suspect *Failure
 	failure *Failure
 }
@@ -56,7 +56,7 @@ func newRound(size int) *round {
 }
 
 func newHub(size int) *hub {
-	h := &hub{failed: make(chan struct{}), members: make([]member, size), feed: newFeed(), round: newRound(size), gone: -1}
+	h := &hub{failed: make(chan struct{}), members: make([]member, size), feed: newFeed(), round: newRound(size)}
 	for i := range h.members {
 		h.members[i].feed = h.feed
 	}
@@ -102,8 +102,8 @@ func (h *hub) contribute(rank int, card []byte) (*round, error) {
 	if r.count++; r.count == len(r.cards) {
 		close(r.done)
 		h.round = newRound(len(r.cards))
-	} else if h.gone >= 0 {
-		h.checkRound(h.gone)
+	} else {
+		h.checkRound()
 	}
 	return r, nil
 }
@@ -209,15 +209,24 @@ func (h *hub) verdict() *Failure {
 
 func (h *hub) depart(rank int, s state) {
 	h.members[rank].state, h.members[rank].feed = s, nil
-	if h.gone < 0 {
-		h.gone = rank
-	}
-	h.checkRound(rank)
+	h.gone = append(h.gone, rank)
+	h.checkRound()
 }
 
 // checkRound fails the job if ranks wait for the card of one that is gone.
-func (h *hub) checkRound(gone int) {
-	if h.round.count == 0 || h.round.cards[gone] != nil {
+func (h *hub) checkRound() {
+	if h.round.count == 0 {
+		return
+	}
+	gone, waiting := -1, h.round.count
+	for _, rank := range h.gone {
+		if h.round.cards[rank] != nil {
+			waiting--
+		} else if gone < 0 {
+			gone = rank
+		}
+	}
+	if gone < 0 || waiting == 0 {
 		return
 	}
 	cause := "left the job while other ranks wait for it"

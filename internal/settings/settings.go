@@ -29,7 +29,7 @@ type Settings struct {
 	Backend transport.Backend
 }
 
-// Auto, as a limit, leaves the choice to the transport.
+// Auto is the limit that leaves the choice to the transport.
 const Auto = -1
 
 // An Option changes a setting from code.
