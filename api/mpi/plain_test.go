@@ -1,0 +1,5 @@
+//go:build !long
+
+package mpi_test
+
+const long = false

@@ -1,0 +1,80 @@
+package mpitest
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+
+	"github.com/gompi/gompi/api/mpi"
+	"github.com/gompi/gompi/transport"
+	"github.com/gompi/gompi/transport/inproc"
+)
+
+// A Backend is one way of connecting a job's ranks.
+type Backend struct {
+	Name string
+	// Transport is the name of a built-in transport, or empty for package inproc.
+	Transport string
+	// Processes is set if each rank is a process.
+	Processes bool
+
+	faults inproc.Faults
+	extra  []mpi.Option
+	// absent is set where the back end runs only if it is asked for by name.
+	absent bool
+}
+
+const noShm = runtime.GOOS != "linux"
+
+var twoCopies = []mpi.Option{mpi.WithSingleCopy(false)}
+
+// backends is the one list of them.
+var backends = []Backend{
+	{Name: "inproc"},
+	{Name: "inproc-faults", faults: inproc.Faults{Retry: 0.2, Delay: 0.3, Refuse: 0.2, Queue: 2, HostCopies: true}},
+	{Name: "inproc-read", faults: inproc.Faults{Delay: 0.5, Refuse: 0.1, Withhold: transport.Write}},
+	{Name: "inproc-write", faults: inproc.Faults{Retry: 0.1, Refuse: 0.1, Withhold: transport.Read}},
+	{Name: "inproc-send", faults: inproc.Faults{Delay: 0.1, Queue: 1, Withhold: transport.Read | transport.Write}},
+	{Name: "shm", Transport: "shm", absent: noShm},
+	{Name: "shm-copy", Transport: "shm", extra: twoCopies, absent: noShm},
+	{Name: "tcp", Transport: "tcp"},
+	{Name: "procs-shm", Transport: "shm", Processes: true, absent: noShm},
+	{Name: "procs-tcp", Transport: "tcp", Processes: true},
+}
+
+// InProcess, for [Job.Only], chooses the back ends whose ranks are goroutines.
+func InProcess(b Backend) bool { return !b.Processes }
+
+// Processes, for [Job.Only], chooses the back ends whose ranks are processes.
+func Processes(b Backend) bool { return b.Processes }
+
+// Plain, for [Job.Only], chooses the back ends with default settings and no faults.
+func Plain(b Backend) bool { return b.faults == inproc.Faults{} && b.extra == nil }
+
+// options returns those of one job.
+func (b Backend) options() []mpi.Option {
+	if b.Transport != "" {
+		return append([]mpi.Option{mpi.WithTransports(b.Transport)}, b.extra...)
+	}
+	b.faults.Seed = Seed()
+	return []mpi.Option{mpi.WithBackend(inproc.New(b.faults).Backend())}
+}
+
+// choose returns the named back ends, or with no names all that are present.
+func choose(names []string) (chosen []Backend, err error) {
+	if len(names) == 0 {
+		return slices.DeleteFunc(slices.Clone(backends), func(b Backend) bool { return b.absent }), nil
+	}
+	var known []string
+	for _, b := range backends {
+		known = append(known, b.Name)
+	}
+	for _, name := range names {
+		i := slices.Index(known, name)
+		if i < 0 {
+			return nil, fmt.Errorf("%q is not among %q", name, known)
+		}
+		chosen = append(chosen, backends[i])
+	}
+	return chosen, nil
+}
