@@ -1,0 +1,105 @@
+package test
+
+import (
+	"debug/elf"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/gompi/gompi"
+
+// goCommand runs the go command in dir, with no C toolchain and no network.
+func goCommand(t *testing.T, dir string, args ...string) []string {
+	t.Helper()
+	j := command(t, "go", args...).with("CGO_ENABLED=0", "CC=/no/compiler", "GOPROXY=off", "GOWORK=off")
+	j.Dir = dir
+	return j.succeed()
+}
+
+func TestMainJob(t *testing.T) {
+	var zeta []float64
+	for _, line := range goCommand(t, root, "run", "./cmd/gompirun", "-n", "4", "./examples/cg") {
+		if text, ok := strings.CutPrefix(line, "zeta = "); ok {
+			zeta = append(zeta, must(strconv.ParseFloat(text, 64)))
+		}
+	}
+	require.Len(t, zeta, 1)
+	assert.InEpsilon(t, 8.5971775078648, zeta[0], 1e-10)
+}
+
+func TestOutsideModule(t *testing.T) {
+	dir := t.TempDir()
+	for from, to := range map[string]string{"examples/hello/main.go": "main.go", "go.sum": "go.sum"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, to), must(os.ReadFile(filepath.Join(root, from))), 0o600))
+	}
+	goCommand(t, dir, "mod", "init", "example.test/app")
+	goCommand(t, dir, "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+root)
+	goCommand(t, dir, "build", "-mod=mod", "-o", "app")
+
+	app := filepath.Join(dir, "app")
+	if runtime.GOOS == "linux" {
+		for _, path := range []string{app, filepath.Join(bin, "gompirun")} {
+			file, err := elf.Open(path)
+			require.NoError(t, err)
+			dynamic := slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
+			assert.False(t, dynamic, "%s is not static", path)
+			require.NoError(t, file.Close())
+		}
+	}
+	eachTransport(t, func(t *testing.T, transport string) {
+		j := gompirun(t, 3, transport, app).with("PATH=") // It needs no go command.
+		j.Dir = t.TempDir()
+		assert.ElementsMatch(t, []string{
+			"hello from rank 0 of 3", "hello from rank 1 of 3", "hello from rank 2 of 3", "the ranks add up to 3",
+		}, j.succeed())
+	})
+}
+
+func TestAPILinksLittle(t *testing.T) {
+	linked := goCommand(t, root, "list", "-deps", "./api/mpi")
+	require.Contains(t, linked, module+"/progress")
+	for _, path := range linked {
+		assert.NotRegexp(t, `^testing|testify|yaml|gompi/.*test$|ebpf|purego|^runtime/cgo|/internal/launch`, path)
+	}
+}
+
+// mayImport lists, for each top-level directory, those that it may import from.
+var mayImport = map[string][]string{
+	"api":        {"api", "progress", "transport", "internal"},
+	"progress":   {"matching", "packetpool", "transport", "internal"},
+	"transport":  {"transport", "packetpool", "internal"},
+	"matching":   {"internal"},
+	"packetpool": {"internal"},
+	"internal":   {"internal", "transport"},
+	"cmd":        {"internal"},
+	"examples":   {"api", "progress"},
+	"bench":      {"api", "progress", "matching", "packetpool", "transport"},
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	edges := 0
+	for _, line := range goCommand(t, root, "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		paths := strings.Fields(line)
+		if strings.HasSuffix(paths[0], "test") { // Only tests import these.
+			continue
+		}
+		from, _, _ := strings.Cut(strings.TrimPrefix(paths[0], module+"/"), "/")
+		for _, path := range paths[1:] {
+			if path, ok := strings.CutPrefix(path, module+"/"); ok {
+				to, _, _ := strings.Cut(path, "/")
+				assert.Contains(t, mayImport[from], to, "%s imports %s", paths[0], path)
+				assert.False(t, strings.HasSuffix(path, "test"), "%s imports %s", paths[0], path)
+				edges++
+			}
+		}
+	}
+	assert.NotZero(t, edges)
+}
