@@ -8,30 +8,38 @@ import (
 
 const (
 	firstBuckets = 256
-	firstChain   = 4
+	firstChain   = 3
 	golden       = 0x9e3779b97f4a7c15
 )
 
 // A bucket fills a cache line, so that cores working on different keys share
-// nothing.
+// nothing, and holds its first queue itself.
 type bucket[T any] struct {
 	lock spin.Lock
-	// keys is the oldest entry under the bucket's first key.
-	keys *Entry[T]
 	// moved is set once a larger array has replaced this bucket's.
 	moved bool
-	_     [47]byte
+	queue[T]
 }
 
-// hash keeps each run of 64 tags in neighbouring buckets, which the processor
-// prefetches, and scatters the runs.
-func (k Key) hash() uint64 {
-	hi, lo := bits.Mul64(k.Scope*golden^uint64(k.Tag>>6)^uint64(k.Source)<<40, golden)
-	return (hi ^ lo>>32) + uint64(k.Tag&63)
+// A queue holds the entries of one key, oldest first. An empty one is free for
+// any key of its bucket.
+type queue[T any] struct {
+	// These are the key's fields, with the entries' side in its padding.
+	scope      uint64
+	tag        int64
+	source     int32
+	side       side
+	head, tail *Entry[T]
+	more       *queue[T]
 }
 
+func (q *queue[T]) key() Key { return Key{q.scope, q.tag, q.source} }
+
+// bucketOf keeps each run of 64 tags in neighbouring buckets, which the
+// processor prefetches, and scatters the runs.
 func bucketOf[T any](buckets []bucket[T], k Key) *bucket[T] {
-	return &buckets[k.hash()&uint64(len(buckets)-1)]
+	run := k.Scope*0xff51afd7ed558ccd + uint64(k.Tag>>6)*golden + uint64(k.Source)*0xc4ceb9fe1a85ec53
+	return &buckets[(run>>40+uint64(k.Tag))&uint64(len(buckets)-1)]
 }
 
 // lock returns k's bucket, locked.
@@ -46,76 +54,92 @@ func (t *Table[T]) lock(k Key) *bucket[T] {
 	}
 }
 
-// find returns the link that leads to k's oldest entry, or the nil link where
-// it would go, and the number of keys before it.
-func (b *bucket[T]) find(k Key) (at **Entry[T], depth int32) {
-	at = &b.keys
-	for *at != nil && (*at).Key != k {
-		at = &(*at).sibling
-		depth++
+// find returns k's queue in the chain from q, or nil if it has no entries.
+func (q *queue[T]) find(k Key) *queue[T] {
+	for q != nil && (q.head == nil || q.key() != k) {
+		q = q.more
 	}
-	return at, depth
+	return q
 }
 
-// enqueue appends e to the queue at the link.
-func enqueue[T any](at **Entry[T], e *Entry[T], s side) {
-	e.side = s
-	if first := *at; first == nil {
-		e.next, e.prev, *at = e, e, e
-	} else {
-		e.next, e.prev = first, first.prev
-		first.prev.next, first.prev = e, e
-	}
-}
-
-// dequeue unlinks e from the queue at the link.
-func dequeue[T any](at **Entry[T], e *Entry[T]) {
-	if e.next == e {
-		*at = e.sibling
-	} else {
-		e.prev.next, e.next.prev = e.next, e.prev
-		if *at == e {
-			e.next.sibling, *at = e.sibling, e.next
+// start gives the key k a queue in the chain from q, and returns how many other
+// keys come before it.
+func (q *queue[T]) start(k Key) (_ *queue[T], depth int32) {
+	for ; q.head != nil; q = q.more {
+		if depth++; q.more == nil {
+			q.more = new(queue[T])
 		}
 	}
-	e.next, e.prev, e.sibling, e.side = nil, nil, nil, absent
+	return q.rename(k), depth
 }
 
-// grow answers a long chain in k's bucket. If the table is loaded it gets more
-// buckets; if it is merely unlucky, it tolerates longer chains.
-func (t *Table[T]) grow(k Key) {
-	t.growing.Lock()
-	defer t.growing.Unlock()
-	b := t.lock(k)
-	_, depth := b.find(k)
-	b.lock.Unlock()
-	if depth < t.chain.Load() {
+// rename gives the empty queue q to the key k.
+func (q *queue[T]) rename(k Key) *queue[T] {
+	q.scope, q.tag, q.source = k.Scope, k.Tag, k.Source
+	return q
+}
+
+func (q *queue[T]) push(e *Entry[T], s side) {
+	if e.side = s; q.head == nil {
+		q.head, q.tail, q.side = e, e, s
+	} else {
+		e.prev, q.tail.next, q.tail = q.tail, e, e
+	}
+}
+
+// pop removes the oldest entry.
+func (q *queue[T]) pop() {
+	e := q.head
+	if e.next == nil {
+		q.tail = nil
+	}
+	q.head, e.next, e.prev, e.side = e.next, nil, nil, absent
+}
+
+func (q *queue[T]) remove(e *Entry[T]) {
+	if e == q.head {
+		q.pop()
 		return
 	}
+	if e.prev.next = e.next; e.next == nil {
+		q.tail = e.prev
+	} else {
+		e.next.prev = e.prev
+	}
+	e.next, e.prev, e.side = nil, nil, absent
+}
 
-	old, keys := *t.buckets.Load(), 0
+// grow answers a long chain in the array seen. If the table is loaded it gets more
+// buckets; if it is merely unlucky, it tolerates longer chains.
+func (t *Table[T]) grow(depth int32, seen *[]bucket[T]) {
+	t.growing.Lock()
+	defer t.growing.Unlock()
+	if depth < t.chain.Load() || seen != t.buckets.Load() {
+		return
+	}
+	old := *seen
+	var used []*queue[T]
 	for i := range old {
 		old[i].lock.Lock()
-		for e := old[i].keys; e != nil; e = e.sibling {
-			keys++
+		for q := &old[i].queue; q != nil; q = q.more {
+			if q.head != nil {
+				used = append(used, q)
+			}
 		}
 	}
-	if keys < len(old)/2 {
+	if len(used) < len(old)/2 {
 		t.chain.Add(1)
 	} else {
-		buckets := make([]bucket[T], 2<<bits.Len(uint(keys)))
-		for i := range old {
-			for e := old[i].keys; e != nil; {
-				b, sibling := bucketOf(buckets, e.Key), e.sibling
-				e.sibling, b.keys = b.keys, e
-				e = sibling
-			}
-			old[i].keys, old[i].moved = nil, true
+		buckets := make([]bucket[T], 1<<bits.Len(uint(max(len(used), len(old)))))
+		for _, from := range used {
+			to, _ := bucketOf(buckets, from.key()).start(from.key())
+			to.head, to.tail, to.side = from.head, from.tail, from.side
 		}
 		t.chain.Store(firstChain)
 		t.buckets.Store(&buckets)
 	}
 	for i := range old {
+		old[i].moved = seen != t.buckets.Load()
 		old[i].lock.Unlock()
 	}
 }

@@ -21,7 +21,8 @@ import (
 // Any, as a receive's source or tag, fits every message's.
 const Any = -1
 
-// A Key says which messages and receives belong together.
+// A Key says which messages and receives belong together. Its tag and source
+// are not negative, unless they are [Any].
 type Key struct {
 	// Scope separates independent traffic. It has no wildcard.
 	Scope  uint64
@@ -30,7 +31,7 @@ type Key struct {
 }
 
 // open reports whether k has a wildcard. Messages' keys have none.
-func (k Key) open() bool { return k.Tag == Any || k.Source == Any }
+func (k Key) open() bool { return k.Tag|int64(k.Source) < 0 }
 
 // Fits reports whether a receive with key k accepts a message with key m.
 func (k Key) Fits(m Key) bool {
@@ -43,9 +44,8 @@ type Entry[T any] struct {
 	Key   Key
 	Value T
 
-	// next and prev close the ring of entries under one key, oldest first.
-	// sibling leads from the oldest to the oldest under the bucket's next key.
-	next, prev, sibling *Entry[T]
+	// next and prev link the entries under one key. The oldest one's prev is stale.
+	next, prev *Entry[T]
 
 	side side
 	// stamp is a message's place in arrival order, or a receive's among
@@ -94,7 +94,7 @@ func New[T any]() *Table[T] {
 // there is none, it inserts r and returns nil.
 func (t *Table[T]) Post(r *Entry[T]) *Entry[T] {
 	r.stamp = 0
-	return t.match(r.Key, receive, r, nil)
+	return t.match(r.Key, receive, r)
 }
 
 // Arrive removes and returns the earliest receive that fits the message m. If
@@ -102,15 +102,15 @@ func (t *Table[T]) Post(r *Entry[T]) *Entry[T] {
 // message is earliest: they must rise along the messages whose order matters.
 func (t *Table[T]) Arrive(m *Entry[T], stamp uint64) *Entry[T] {
 	m.stamp = stamp
-	return t.match(m.Key, message, m, nil)
+	return t.match(m.Key, message, m)
 }
 
 // TakeReceive is [Table.Arrive] without the insertion. It spares the caller
 // building an entry for a message that is expected.
-func (t *Table[T]) TakeReceive(k Key) *Entry[T] { return t.match(k, message, nil, nil) }
+func (t *Table[T]) TakeReceive(k Key) *Entry[T] { return t.match(k, message, nil) }
 
 // TakeMessage is [Table.Post] without the insertion.
-func (t *Table[T]) TakeMessage(k Key) *Entry[T] { return t.match(k, receive, nil, nil) }
+func (t *Table[T]) TakeMessage(k Key) *Entry[T] { return t.match(k, receive, nil) }
 
 // Peek shows see the message that a receive with key k would take, leaves it in
 // place and reports true. If there is none, it inserts r, unless that is nil,
@@ -119,38 +119,82 @@ func (t *Table[T]) Peek(k Key, r *Entry[T], see func(m *Entry[T])) bool {
 	if r != nil {
 		r.Key, r.stamp = k, 0
 	}
-	return t.match(k, receive, r, see) != nil
+	return t.matchSlowly(k, receive, r, see) != nil
 }
 
-// match finds the partner of key k on side s and removes it, or only shows it
-// to see. Failing that, it inserts e unless e is nil.
-func (t *Table[T]) match(k Key, s side, e *Entry[T], see func(*Entry[T])) *Entry[T] {
+// Vacant reports that nothing waits under k, which has no wildcard, and that no
+// wildcard could fit it.
+func (t *Table[T]) Vacant(k Key) bool {
+	b := t.lock(k)
+	vacant := !t.inOrder(k) && b.find(k) == nil
+	b.lock.Unlock()
+	return vacant
+}
+
+// match removes and returns the partner of key k on side s. Failing that, it
+// inserts e unless e is nil. It settles the common cases without a call.
+func (t *Table[T]) match(k Key, s side, e *Entry[T]) *Entry[T] {
+	b := bucketOf(*t.buckets.Load(), k)
+	if k.open() || !b.lock.Grab() {
+		return t.matchSlowly(k, s, e, nil)
+	}
+	q := b.find(k)
+	switch {
+	case b.moved || t.inOrder(k) || q == nil && e != nil && b.head != nil:
+		b.lock.Unlock()
+		return t.matchSlowly(k, s, e, nil)
+	case q != nil && q.side != s:
+		partner := q.head
+		q.pop()
+		b.lock.Unlock()
+		return partner
+	case q != nil && e != nil:
+		q.push(e, s)
+	case e != nil:
+		b.rename(k).push(e, s)
+	}
+	b.lock.Unlock()
+	return nil
+}
+
+// matchSlowly is match in all cases. If see is not nil, the partner is only
+// shown to it.
+func (t *Table[T]) matchSlowly(k Key, s side, e *Entry[T], see func(*Entry[T])) *Entry[T] {
 	if k.open() {
 		return t.matchOrdered(k, s, e, see)
 	}
 	b := t.lock(k)
-	if on := t.ordered.Load(); on != 0 && on&orderBit(k.Scope) != 0 {
+	if t.inOrder(k) {
 		b.lock.Unlock()
 		return t.matchOrdered(k, s, e, see)
 	}
-	at, depth := b.find(k)
-	if first := *at; first != nil && first.side != s {
-		if see == nil {
-			dequeue(at, first)
-		} else {
-			see(first)
-		}
-		b.lock.Unlock()
-		return first
-	}
-	if e != nil {
-		enqueue(at, e, s)
+	var partner *Entry[T]
+	switch q := b.find(k); {
+	case q != nil && q.side != s && see != nil:
+		partner = q.head
+		see(partner)
+	case q != nil && q.side != s:
+		partner = q.head
+		q.pop()
+	case e != nil:
+		t.insertAndUnlock(b, e, s)
+		return nil
 	}
 	b.lock.Unlock()
-	if depth >= t.chain.Load() {
-		t.grow(k)
+	return partner
+}
+
+// insertAndUnlock adds e to its bucket b, and grows the table if that is crowded.
+func (t *Table[T]) insertAndUnlock(b *bucket[T], e *Entry[T], s side) {
+	buckets, q, depth := t.buckets.Load(), b.find(e.Key), int32(0)
+	if q == nil {
+		q, depth = b.start(e.Key)
 	}
-	return nil
+	q.push(e, s)
+	b.lock.Unlock()
+	if depth >= t.chain.Load() {
+		t.grow(depth, buckets)
+	}
 }
 
 // Remove takes e out of the table and reports whether it was there.
@@ -172,13 +216,10 @@ func (t *Table[T]) Select(keep func(*Entry[T]) bool) []*Entry[T] {
 	for i := range buckets {
 		b := &buckets[i]
 		b.lock.Lock()
-		for first := b.keys; first != nil; first = first.sibling {
-			for e := first; ; {
+		for q := &b.queue; q != nil; q = q.more {
+			for e := q.head; e != nil; e = e.next {
 				if keep(e) {
 					kept = append(kept, e)
-				}
-				if e = e.next; e == first {
-					break
 				}
 			}
 		}

@@ -28,6 +28,12 @@ type order[T any] struct {
 func orderIndex(scope uint64) uint64 { return scope * golden >> 58 }
 func orderBit(scope uint64) uint64   { return 1 << orderIndex(scope) }
 
+// inOrder reports whether the order of k's scope is in force.
+func (t *Table[T]) inOrder(k Key) bool {
+	on := t.ordered.Load()
+	return on != 0 && on&orderBit(k.Scope) != 0
+}
+
 // A key's shape says which of its fields are open.
 const (
 	openTag = 1 << iota
@@ -63,7 +69,7 @@ func (t *Table[T]) matchOrdered(k Key, s side, e *Entry[T], see func(*Entry[T]))
 	if t.ordered.Load()&bit == 0 {
 		if !k.open() { // Lifted since the caller looked.
 			o.lock.Unlock()
-			return t.match(k, s, e, see)
+			return t.matchSlowly(k, s, e, see)
 		}
 		t.impose(o, bit)
 	}
@@ -125,10 +131,9 @@ func (t *Table[T]) partner(o *order[T], k Key, s side) *Entry[T] {
 // first returns the oldest entry under exactly k, if it is of side s.
 func (t *Table[T]) first(k Key, s side) *Entry[T] {
 	b := t.lock(k)
-	at, _ := b.find(k)
-	e := *at
-	if e != nil && e.side != s {
-		e = nil
+	var e *Entry[T]
+	if q := b.find(k); q != nil && q.side == s {
+		e = q.head
 	}
 	b.lock.Unlock()
 	return e
@@ -145,13 +150,7 @@ func (t *Table[T]) insert(o *order[T], e *Entry[T], s side) {
 			o.open[k.shape()]++
 		}
 	}
-	b := t.lock(k)
-	at, depth := b.find(k)
-	enqueue(at, e, s)
-	b.lock.Unlock()
-	if depth >= t.chain.Load() {
-		t.grow(k)
-	}
+	t.insertAndUnlock(t.lock(k), e, s)
 }
 
 // remove is Remove under o's lock.
@@ -159,14 +158,13 @@ func (t *Table[T]) remove(o *order[T], e *Entry[T]) bool {
 	b := t.lock(e.Key)
 	s := e.side
 	if s != absent {
-		at, _ := b.find(e.Key)
-		dequeue(at, e)
+		b.find(e.Key).remove(e)
 	}
 	b.lock.Unlock()
 	switch {
 	case s == receive && e.Key.open():
 		o.open[e.Key.shape()]--
-	case s == message && t.ordered.Load()&orderBit(e.Key.Scope) != 0:
+	case s == message && t.inOrder(e.Key):
 		o.unlist(e)
 	}
 	return s != absent

@@ -126,9 +126,8 @@ func (l *link) flushMessages() (moved bool) {
 		if l.loop {
 			l.dev.Received(l.endpoint, p.header, p.payload)
 		}
-		if verbOf(p.header) == verbEager {
-			l.sent++
-			o.complete()
+		if o != nil && verbOf(p.header) == verbEager {
+			l.dispatched(o)
 		}
 		l.dev.parcels.put(p)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/gompi/gompi/matching"
 )
 
 const (
@@ -91,6 +93,11 @@ func (c *Channel) Err(op string, tag int) error {
 	return nil
 }
 
+// endpoint returns the device on which a member has the channel.
+func (c *Channel) endpoint(member int) int {
+	return c.engine.peers[c.group.Members[member]].endpoint(c.lane)
+}
+
 // hindered reports whether obstacle could find anything.
 func (c *Channel) hindered() bool {
 	return c.expiry != nil || c.engine.trouble.Load()&c.troubleBit != 0
@@ -141,10 +148,9 @@ func (c *Channel) badAddress(rank, tag int, open bool) *cause {
 	return nil
 }
 
-// newOp returns a pending op of this channel and its use.
-func (c *Channel) newOp(k kind, buf []byte, t *Type, source, tag int) (*op, uint32) {
-	o := c.engine.ops.get(c.dev)
+// prepare makes the new op o one of this channel's, and returns its use.
+func (c *Channel) prepare(o *op, k kind, buf []byte, t *Type, source, tag int) uint32 {
 	o.kind, o.ch, o.typ, o.buf = k, c, t, buf
-	o.entry.Key.Scope, o.entry.Key.Source, o.entry.Key.Tag = c.scope, int32(source), int64(tag)
-	return o, o.state
+	o.entry.Key = matching.Key{Scope: c.scope, Source: int32(source), Tag: int64(tag)}
+	return o.state
 }

@@ -180,8 +180,8 @@ func (e *Engine) failDeserted() {
 				return nil
 			}
 			why := r.ch.allDeparted()
-			if !r.deserted {
-				r.deserted = why != nil
+			if !r.watch.deserted {
+				r.watch.deserted = why != nil
 				return nil
 			}
 			return why

@@ -20,8 +20,12 @@ func eagerCost(size int) int {
 // firstWindow is the credit that each link to the peer starts with.
 func (e *Engine) firstWindow(p *peer) int { return p.budget / 2 / int(p.devices) / len(e.owners) }
 
-// starve asks the receiver for a larger window, once. It always reports false.
-func (l *link) starve() bool {
+// spend takes credit if there is enough. If not, it asks once for a larger window.
+func (l *link) spend(cost int) bool {
+	if cost <= l.credit {
+		l.credit -= cost
+		return true
+	}
 	if !l.starved {
 		l.starved = true
 		l.post(control(verbStarved, 0, 0), nil)
@@ -29,13 +33,15 @@ func (l *link) starve() bool {
 	return false
 }
 
-// repay frees the credit of an eager message of the given size.
-func (l *link) repay(size int) {
-	if l.owed += eagerCost(size); l.owed >= l.window/4 {
-		l.settle()
-	}
+// repay counts an eager message as received, and frees its credit. It reports
+// whether it is time to settle.
+func (l *link) repay(size int) bool {
+	l.taken++
+	l.owed += eagerCost(size)
+	return 4*l.owed >= l.window
 }
 
+// settle returns the credit that is owed.
 func (l *link) settle() {
 	l.post(control(verbCredit, uint64(l.owed), 0), nil)
 	l.owed = 0

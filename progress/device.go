@@ -28,7 +28,8 @@ type device struct {
 	links         []*link
 	used, backlog []*link
 	// arrivals stamps unexpected messages.
-	arrivals uint64
+	arrivals    uint64
+	expectation expectation
 
 	// closing is set once the rank has begun to close, and counted once the
 	// links know their byes. settled is closed when the device owes nobody
@@ -42,10 +43,23 @@ type device struct {
 	parcels   parcelPool
 	endpoint  int
 	limits    transport.Limits
+
+	_ [128]byte
+	// ops have locks of their own.
+	ops [opLists]opList
 }
 
 func (d *device) holding() bool       { return atomic.LoadUint32(&d.held) != 0 }
 func (d *device) setHolding(v uint32) { spin.StoreRelease(&d.held, v) }
+
+func (d *device) noteActivity() { spin.StoreRelease(&d.activity, d.activity+1) }
+
+// release sends what the back end holds back.
+func (d *device) release() {
+	if d.holding() {
+		d.poll(true)
+	}
+}
 
 type pollResult uint8
 
@@ -67,7 +81,7 @@ func (d *device) poll(must bool) pollResult {
 	}
 	result := d.step()
 	if result != pollIdle {
-		spin.StoreRelease(&d.activity, d.activity+1)
+		d.noteActivity()
 	}
 	d.lock.Unlock()
 	return result

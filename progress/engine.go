@@ -23,7 +23,6 @@ type Engine struct {
 	peers  []peer
 	owners []int32
 	rank   int
-	ops    opPool
 
 	// spin is how long a waiter polls. sharesCores is set if the host's ranks
 	// outnumber its cores, sharesProcessors if this process's outnumber Go's

@@ -103,7 +103,6 @@ func start(job bootstrap.Job, s settings.Settings, candidates []transport.Backen
 		revoked:          map[revoked]*cause{}, notices: map[string]bool{},
 	}
 	e.crowded = e.sharesCores || e.sharesProcessors
-	e.ops.init()
 	e.reserve.Store(int64(s.UnexpectedBudget / 2))
 	if err := e.connect(s, candidates); err != nil {
 		return nil, abandon(job, errors.Join(err, e.packets.Close(), e.heap.Close()))

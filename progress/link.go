@@ -71,15 +71,19 @@ func (d *device) newLink(endpoint int) *link {
 }
 
 // trySend reports whether the message has left.
-func (l *link) trySend(h transport.Header, payload []byte, more bool) bool {
-	return l.direct && l.transmit(h, payload, more)
+func (l *link) trySend(h transport.Header, payload []byte) bool {
+	return l.direct && l.transmit(h, payload, false)
 }
 
 // transmit gives a message to the back end, and reports whether it took it.
 func (l *link) transmit(h transport.Header, payload []byte, more bool) bool {
-	status := l.dev.port.Send(l.endpoint, h, payload, more)
+	return l.dev.accepted(l.dev.port.Send(l.endpoint, h, payload, more))
+}
+
+// accepted notes the back end's answer to a Send, and reports whether it took it.
+func (d *device) accepted(status transport.Status) bool {
 	if status == transport.Held {
-		l.dev.setHolding(1)
+		d.setHolding(1)
 	}
 	return status != transport.Retry
 }
@@ -94,26 +98,10 @@ func (l *link) post(h transport.Header, b *body) {
 		p.body = *b
 		p.payload = p.body[:]
 	}
-	if l.trySend(h, p.payload, false) {
+	if l.trySend(h, p.payload) {
 		l.dev.parcels.put(p)
 	} else {
 		l.enqueue(&l.messages, p)
-	}
-}
-
-// Received implements [transport.Handler].
-func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
-	l := d.linkTo(endpoint)
-	if v := verbOf(h); v == verbEager || v == verbOffer {
-		if int64(h.B) < 0 || len(payload) > maxEager {
-			l.violation("a malformed envelope")
-			return
-		}
-		l.arrive(h, payload)
-		return
-	}
-	if !l.control(h, payload) {
-		l.violation(fmt.Sprintf("a malformed control message %+v", h))
 	}
 }
 

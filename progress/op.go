@@ -39,7 +39,9 @@ type op struct {
 	kind  kind
 	// rare is set if any field of extra is.
 	rare bool
-	dev  atomic.Pointer[device]
+	// dev and home never change.
+	dev  *device
+	home *opList
 	ch   *Channel
 	typ  *Type
 	buf  []byte
@@ -54,11 +56,7 @@ type extra struct {
 	err   error
 	watch *watch
 	// dest is a send's destination in its channel.
-	dest int32
-	// signature is that of a message's elements.
-	signature uint32
-	// deserted is set once a receive was found to have no source left.
-	deserted bool
+	dest int
 	// parcel is a send's place in the backlog, and transfer its rendezvous.
 	parcel   *parcel
 	transfer *transfer
@@ -68,6 +66,8 @@ type extra struct {
 	link  *link
 	spill *[]byte
 	small body
+	// signature is that of a message's elements.
+	signature uint32
 }
 
 func (o *op) isMessage() bool { return o.kind >= kindEager }
@@ -79,9 +79,9 @@ func (o *op) pending(use uint32) bool { return atomic.LoadUint32(&o.state) == us
 func (o *op) complete() {
 	if o.rare && o.watch != nil {
 		o.watch.fire(o)
-		return
+	} else {
+		o.markFinished()
 	}
-	o.markFinished()
 }
 
 func (o *op) markFinished() { spin.StoreRelease(&o.state, o.state|finished) }
@@ -97,13 +97,9 @@ func (o *op) fail(c *cause) {
 func (o *op) String() string {
 	k := o.entry.Key
 	if o.kind == kindSend {
-		return describeSend(len(o.buf), int(o.dest), int(k.Tag))
+		return fmt.Sprintf("send %d bytes to rank %d, tag %d", len(o.buf), o.dest, k.Tag)
 	}
 	return describeReceive(o.kind, int(k.Source), int(k.Tag))
-}
-
-func describeSend(size, dest, tag int) string {
-	return fmt.Sprintf("send %d bytes to rank %d, tag %d", size, dest, tag)
 }
 
 func describeReceive(k kind, source, tag int) string {

@@ -1,102 +1,99 @@
 package progress
 
 import (
-	"runtime"
 	"sync"
 
-	"github.com/gompi/gompi/internal/proc"
-	"github.com/gompi/gompi/internal/racesync"
+	"github.com/gompi/gompi/internal/spin"
 )
 
-// opBatch is how many ops a processor keeps before it shares them.
-const opBatch = 256
+const (
+	// opLists is how many free lists a device has. A tag picks one, so goroutines
+	// that use different tags seldom share one.
+	opLists = 8
+	// opBatch is how many ops a list keeps for good.
+	opBatch = 256
+)
 
-// An opPool recycles ops at a third of a [sync.Pool]'s cost. Each processor has
-// a list that needs no atomic operation, and overflows in whole lists to a
-// sync.Pool, which lets other processors, and the collector, have them.
-type opPool struct {
-	// local is empty under the race detector, which cannot see that pinning
-	// makes a list exclusive.
-	local []opList
-	lists sync.Pool
-}
-
+// An opList recycles ops at a quarter of a [sync.Pool]'s cost. It overflows to
+// one in whole chains, which lets the collector have what a burst left behind.
 type opList struct {
+	lock spin.Lock
 	head *op
-	// room is how many more ops it takes to share the list.
-	room int
-	_    [112]byte
+	// room is how many more ops it takes to overflow.
+	room     int
+	overflow sync.Pool
+	_        [64]byte
 }
 
-func (p *opPool) init() {
-	if !racesync.Enabled {
-		p.local = make([]opList, runtime.GOMAXPROCS(0))
-	}
-	for i := range p.local {
-		p.local[i].room = opBatch
-	}
-}
+func (d *device) opList(tag int) *opList { return &d.ops[uint(tag)%opLists] }
 
-// get returns an op of the device d, with no extra field set.
-func (p *opPool) get(d *device) *op {
-	var o *op
-	if id := proc.Pin(); id < len(p.local) {
-		l := &p.local[id]
+// take returns an op with no extra field set, or nil if that needs any effort.
+func (l *opList) take() (o *op) {
+	if l.lock.Grab() {
 		if o = l.head; o != nil {
 			l.head = o.next
 			l.room++
 		}
-	}
-	proc.Unpin()
-	if o == nil {
-		o = p.refill()
-	}
-	if o.dev.Load() != d {
-		o.dev.Store(d)
+		l.lock.Unlock()
 	}
 	return o
 }
 
-// refill takes a shared list. It returns the first op and keeps the others.
-func (p *opPool) refill() *op {
-	o, _ := p.lists.Get().(*op)
+// newOp is take, whatever the effort.
+func (d *device) newOp(tag int) *op {
+	l := d.opList(tag)
+	l.lock.Lock()
+	if l.head == nil {
+		l.head, _ = l.overflow.Get().(*op)
+		l.room = opBatch
+	}
+	o := l.head
+	if o != nil {
+		l.head = o.next
+		l.room++
+	}
+	l.lock.Unlock()
 	if o == nil {
-		o = new(op)
+		o = &op{dev: d, home: l}
 		o.entry.Value = o
-		return o
-	}
-	rest := o.next
-	if id := proc.Pin(); id < len(p.local) && p.local[id].head == nil {
-		p.local[id].head, p.local[id].room, rest = rest, opBatch, nil
-	}
-	proc.Unpin()
-	if rest != nil {
-		p.lists.Put(rest)
 	}
 	return o
 }
 
-// put recycles o, whose state has advanced to its next use.
-func (p *opPool) put(o *op) {
-	o.buf = nil
+// An opChain collects ops of one home for a single visit to it.
+type opChain struct {
+	head, tail *op
+	length     int
+}
+
+// add takes o, whose state has advanced to its next use.
+func (c opChain) add(o *op) opChain {
 	if o.rare {
 		o.rare, o.extra = false, extra{}
 	}
-	if o.state == 0 { // Its uses are spent: a stale handle must never fit again.
+	if o.buf, o.next = nil, c.head; o.state == 0 {
+		return c // Its uses are spent: a stale handle must never fit again.
+	}
+	if c.head == nil {
+		c.tail = o
+	}
+	return opChain{o, c.tail, c.length + 1}
+}
+
+// recycle returns the ops to their home. Those made by Failed have none.
+func (c opChain) recycle() {
+	if c.head == nil || c.head.home == nil {
 		return
 	}
-	full := o
-	if id := proc.Pin(); id < len(p.local) {
-		l := &p.local[id]
-		o.next, l.head, full = l.head, o, nil
-		if l.room--; l.room < 0 {
-			full, o.next, l.room = o.next, nil, opBatch
-		}
+	l := c.head.home
+	l.lock.Lock()
+	if l.room >= c.length || l.head == nil {
+		c.tail.next = l.head
 	} else {
-		o.next = nil
+		l.overflow.Put(l.head)
+		l.room = opBatch
 	}
-	proc.Unpin()
-	if full != nil {
-		p.lists.Put(full)
-	}
+	l.head = c.head
+	l.room -= c.length
+	l.lock.Unlock()
 }

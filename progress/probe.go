@@ -9,13 +9,13 @@ import (
 // Probe waits for a message that a receive with these arguments would take, and
 // describes it without taking it.
 func (c *Channel) Probe(t *Type, source, tag int) (Status, error) {
-	o, use := c.receive(kindProbe, nil, t, source, tag)
-	return o.finish(use)
+	return c.receive(kindProbe, nil, t, source, tag).finish()
 }
 
 // Iprobe is Probe without the wait. It reports whether there is a message.
 func (c *Channel) Iprobe(t *Type, source, tag int) (bool, Status, error) {
-	o, use := c.newOp(kindProbe, nil, t, source, tag)
+	o := c.dev.newOp(tag)
+	use := c.prepare(o, kindProbe, nil, t, source, tag)
 	found := source == Nobody
 	if c.admit(o, source, tag) {
 		c.dev.glance()
@@ -27,7 +27,7 @@ func (c *Channel) Iprobe(t *Type, source, tag int) (bool, Status, error) {
 		}
 		o.complete()
 	}
-	status, err := o.finish(use)
+	status, err := Request{o, use}.finish()
 	if !found {
 		status = Status{}
 	}
@@ -45,13 +45,14 @@ type Message struct {
 
 // Claim is Probe, but takes the message, so that no other receive can.
 func (c *Channel) Claim(t *Type, source, tag int) (Message, Status, error) {
-	o, use := c.receive(kindClaim, nil, t, source, tag)
-	o.join(use)
+	r := c.receive(kindClaim, nil, t, source, tag)
+	r.join()
+	o := r.op
 	var m Message
 	if o.claimed != nil {
 		m = Message{o.claimed, o.claimed.state, c}
 	}
-	status, err := c.engine.collect(o)
+	status, err := o.collect()
 	return m, status, err
 }
 
@@ -64,9 +65,10 @@ func (m Message) Recv(buf []byte, t *Type) (Status, error) {
 		return Status{}, ErrConsumed
 	}
 	key, d := m.op.entry.Key, m.ch.dev
-	r, use := m.ch.newOp(kindReceive, buf, t, int(key.Source), int(key.Tag))
+	r := d.newOp(int(key.Tag))
+	use := m.ch.prepare(r, kindReceive, buf, t, int(key.Source), int(key.Tag))
 	d.lock.Lock()
 	d.meet(r, m.op)
 	d.lock.Unlock()
-	return r.finish(use)
+	return Request{r, use}.finish()
 }

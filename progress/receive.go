@@ -1,52 +1,81 @@
 package progress
 
 import (
+	"fmt"
+
+	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/matching"
 	"github.com/gompi/gompi/transport"
 )
 
 // Recv receives one message into buf, which holds elements of type t.
 func (c *Channel) Recv(buf []byte, t *Type, source, tag int) (Status, error) {
-	o, use := c.receive(kindReceive, buf, t, source, tag)
-	return o.finish(use)
+	if size, ok := c.expect(buf, t, source, tag); ok {
+		return Status{Source: source, Tag: tag, Count: t.count(size)}, nil
+	}
+	return c.receive(kindReceive, buf, t, source, tag).finish()
 }
 
 // Irecv starts a receive. The engine borrows buf until the request completes.
 func (c *Channel) Irecv(buf []byte, t *Type, source, tag int) Request {
-	o, use := c.receive(kindReceive, buf, t, source, tag)
-	if c.expiry != nil {
-		Request{o, use}.obey(c)
+	o := c.dev.opList(tag).take()
+	if o == nil {
+		o = c.dev.newOp(tag)
 	}
-	return Request{o, use}
+	r := Request{o, c.prepare(o, kindReceive, buf, t, source, tag)}
+	if c.unusual(source, tag) {
+		if c.post(r, source, tag); c.expiry != nil {
+			r.obey(c)
+		}
+	} else if m := c.engine.table.Post(&o.entry); m != nil || c.hindered() {
+		c.posted(r, m, source, tag)
+	}
+	return r
 }
 
-// receive posts a receive, a probe or a claim. It takes the device's lock only
-// if the message has arrived already.
-func (c *Channel) receive(k kind, buf []byte, t *Type, source, tag int) (*op, uint32) {
-	o, use := c.newOp(k, buf, t, source, tag)
-	unusual := uint(source) >= uint(len(c.group.Members)) || tag < 0 || c.hindered()
-	if unusual && !c.admit(o, source, tag) {
-		return o, use
+// unusual reports whether a receive needs more than the table.
+func (c *Channel) unusual(source, tag int) bool {
+	return uint(source) >= uint(len(c.group.Members)) || tag < 0 || c.hindered()
+}
+
+// receive posts a receive, a probe or a claim for a blocking call.
+func (c *Channel) receive(k kind, buf []byte, t *Type, source, tag int) Request {
+	o := c.dev.newOp(tag)
+	r := Request{o, c.prepare(o, k, buf, t, source, tag)}
+	c.post(r, source, tag)
+	return r
+}
+
+// post posts a new receive, probe or claim, in all cases.
+func (c *Channel) post(r Request, source, tag int) {
+	o, table := r.op, c.engine.table
+	switch {
+	case c.unusual(source, tag) && !c.admit(o, source, tag):
+	case o.kind != kindProbe:
+		c.posted(r, table.Post(&o.entry), source, tag)
+	case table.Peek(o.entry.Key, &o.entry, func(m *matching.Entry[*op]) { o.describe(m.Value) }):
+		o.complete()
+	default:
+		c.posted(r, nil, source, tag)
 	}
-	if k == kindProbe {
-		if c.engine.table.Peek(o.entry.Key, &o.entry, func(m *matching.Entry[*op]) { o.describe(m.Value) }) {
-			o.complete()
-			return o, use
-		}
-	} else if m := c.engine.table.Post(&o.entry); m != nil {
+}
+
+// posted follows up on a post that found the message m, or none. A receive takes
+// the device's lock only if its message has arrived already.
+func (c *Channel) posted(r Request, m *matching.Entry[*op], source, tag int) {
+	if m != nil {
 		c.dev.lock.Lock()
-		c.dev.meet(o, m.Value)
+		c.dev.meet(r.op, m.Value)
 		c.dev.lock.Unlock()
-		return o, use
+		return
 	}
-	// Trouble is flagged before it sweeps the table, so o is either swept or
+	// Trouble is flagged before it sweeps the table, so r is either swept or
 	// sees it now.
-	if c.engine.trouble.Load()&c.troubleBit != 0 {
+	if c.hindered() {
 		if why := c.stranded(source, tag); why != nil {
-			Request{o, use}.cancel(why)
+			r.cancel(why)
 		}
 	}
-	return o, use
 }
 
 // admit reports whether the new receive o may be posted. If not, it completes o.
@@ -67,40 +96,63 @@ func (c *Channel) admit(o *op, source, tag int) bool {
 	return why == nil
 }
 
-// stranded returns why a receive that has found no message never will, or nil.
-func (c *Channel) stranded(source, tag int) *cause {
-	if why := c.obstacle(tag); why != nil || source == Any {
+// stranded returns why a send, or a receive that has found no message, will
+// never complete, or nil.
+func (c *Channel) stranded(peer, tag int) *cause {
+	if why := c.obstacle(tag); why != nil || peer == Any {
 		return why
 	}
-	return c.departed(source)
+	return c.departed(peer)
 }
 
-// arrive matches an eager message or an offer.
-func (l *link) arrive(h transport.Header, payload []byte) {
-	d := l.dev
-	key := matching.Key{Scope: h.A, Tag: int64(h.B), Source: sourceOf(h)}
-	entry := d.engine.table.TakeReceive(key)
-	if entry == nil {
-		l.keep(key, h, payload, nil)
+// Received implements [transport.Handler].
+func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
+	l := d.links[endpoint]
+	if l == nil {
+		l = d.newLink(endpoint)
+	}
+	if verbOf(h) > verbOffer || int64(h.B) < 0 || len(payload) > maxEager {
+		if !l.control(h, payload) {
+			l.violation(fmt.Sprintf("a malformed message %+v of %d bytes", h, len(payload)))
+		}
 		return
 	}
-	r := entry.Value
-	if r.kind != kindReceive || r.ch.expiry != nil && r.ch.ctx.Err() != nil || verbOf(h) != verbEager {
-		l.keep(key, h, payload, r)
-		return
+	key := keyOf(h)
+	if x := &d.expectation; x.state == expectant && x.key == key {
+		if x.state = unexpectant; !plain(h, payload, x.typ, x.buf) {
+			l.keep(h, payload, nil)
+			return
+		}
+		x.state, x.size = met, len(payload)
+		quick.Copy(x.buf, payload)
+	} else {
+		entry := d.engine.table.TakeReceive(key)
+		if entry == nil {
+			l.keep(h, payload, nil)
+			return
+		}
+		r := entry.Value
+		if r.kind != kindReceive || !plain(h, payload, r.typ, r.buf) || r.ch.expiry != nil && r.ch.ctx.Err() != nil {
+			l.keep(h, payload, r)
+			return
+		}
+		r.entry.Key, r.size = key, len(payload)
+		quick.Copy(r.buf, payload)
+		if r.rare {
+			r.complete()
+		} else {
+			r.markFinished()
+		}
 	}
-	r.entry.Key = key
-	r.deliver(signatureOf(h), payload)
-	l.taken++
-	l.repay(len(payload))
+	if l.repay(len(payload)) {
+		l.settle()
+	}
 }
 
-// deliver completes the receive r, whose key is its message's, with a payload.
-func (r *op) deliver(signature uint32, payload []byte) {
-	if r.size = len(payload); signature == r.typ.Signature && len(payload) <= len(r.buf) || r.fits(signature) {
-		copy(r.buf, payload)
-	}
-	r.complete()
+// plain reports whether an arrival can go straight to a receive's buffer.
+func plain(h transport.Header, payload []byte, t *Type, buf []byte) bool {
+	return verbOf(h) == verbEager && len(payload) <= len(buf) &&
+		(signatureOf(h) == t.Signature || t.Signature == 0 || len(payload) == 0)
 }
 
 // fits reports whether r can take its message, and otherwise sets r's error.

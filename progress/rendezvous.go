@@ -127,9 +127,7 @@ func (l *link) offer(o *op, h transport.Header) {
 		t.register(transport.Read)
 	}
 	t.offer = makeBody(t.id, uint64(o.size), t.region.Key)
-	if !l.trySend(h, t.offer[:], false) {
-		l.queueSend(o, h, t.offer[:])
-	}
+	l.dispatch(o, h, t.offer[:])
 }
 
 // accept starts moving an offered message into the receive r, which it fits.

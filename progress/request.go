@@ -2,6 +2,7 @@ package progress
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/spin"
@@ -32,7 +33,7 @@ func (r Request) lock() *device {
 	if !r.pending() {
 		return nil
 	}
-	d := r.op.dev.Load()
+	d := r.op.dev
 	d.lock.Lock()
 	if !r.pending() {
 		d.lock.Unlock()
@@ -50,40 +51,82 @@ func (r Request) Wait() (Status, error) {
 	if o.pending(r.use) {
 		r.await(nil)
 	}
-	if !atomic.CompareAndSwapUint32(&o.state, r.use|finished, r.use+2) {
+	if !r.consume() {
 		return Status{}, ErrConsumed
 	}
-	d := o.dev.Load()
-	if d == nil {
+	if o.dev == nil {
 		return Status{}, o.err
 	}
-	if d.holding() {
-		d.poll(true)
-	}
-	return d.engine.collect(o)
+	o.dev.release()
+	return o.collect()
 }
 
-// finish is Wait for an op of a blocking call. No other handle to it exists,
-// and nobody else watches its context.
-func (o *op) finish(use uint32) (Status, error) {
-	o.join(use)
-	return o.ch.engine.collect(o)
+// consume takes a finished op for the caller, unless another call has.
+func (r Request) consume() bool {
+	return atomic.CompareAndSwapUint32(&r.op.state, r.use|finished, r.use+2)
+}
+
+// A Handle is a [Request], or a type defined from it.
+type Handle interface {
+	~struct {
+		op  *op
+		use uint32
+	}
+}
+
+// WaitAll waits for all requests, even after an error, and joins their errors.
+func WaitAll[H Handle](requests []H) error {
+	var (
+		errs  []error
+		spent opChain
+		home  *opList
+	)
+	for _, h := range requests {
+		r := Request(h)
+		if r.op == nil {
+			continue
+		}
+		if r.op.pending(r.use) {
+			r.await(nil)
+		}
+		if !r.consume() {
+			errs = append(errs, ErrConsumed)
+			continue
+		}
+		if r.op.rare && r.op.err != nil {
+			errs = append(errs, r.op.err)
+		}
+		if r.op.home != home {
+			spent.recycle()
+			if home, spent = r.op.home, (opChain{}); home != nil {
+				r.op.dev.release()
+			}
+		}
+		spent = spent.add(r.op)
+	}
+	spent.recycle()
+	return errors.Join(errs...)
+}
+
+// finish is Wait for the request of a blocking call. No other handle to its op
+// exists, and nobody else watches its context.
+func (r Request) finish() (Status, error) {
+	r.join()
+	return r.op.collect()
 }
 
 // join is finish without the recycling.
-func (o *op) join(use uint32) {
-	if o.pending(use) {
-		Request{o, use}.await(o.ch)
-	}
-	spin.StoreRelease(&o.state, use+2)
+func (r Request) join() {
+	r.await(r.op.ch)
+	spin.StoreRelease(&r.op.state, r.use+2)
 }
 
 // collect recycles a consumed op and returns its outcome.
-func (e *Engine) collect(o *op) (s Status, err error) {
+func (o *op) collect() (s Status, err error) {
 	if s = o.status(); o.rare && o.err != nil {
 		s.Count, err = 0, o.err
 	}
-	e.ops.put(o)
+	opChain{}.add(o).recycle()
 	return s, err
 }
 
@@ -91,7 +134,7 @@ func (e *Engine) collect(o *op) (s Status, err error) {
 // reports true and consumes the request as Wait does.
 func (r Request) Test() (bool, Status, error) {
 	if r.pending() {
-		r.op.dev.Load().glance()
+		r.op.dev.glance()
 	}
 	if r.pending() {
 		return false, Status{}, nil

@@ -12,94 +12,117 @@ const (
 	Standard SendMode = iota
 	// Synchronous sends also wait until a receive has claimed them.
 	Synchronous
-
-	// unhurried is added when the caller is not about to wait.
-	unhurried SendMode = 1 << 7
 )
 
 // Send sends buf, which holds elements of type t, and waits for completion.
 func (c *Channel) Send(buf []byte, t *Type, dest, tag int, mode SendMode) error {
-	o, use, err := c.send(buf, t, dest, tag, mode)
-	if o != nil {
-		_, err = o.finish(use)
+	if mode == Standard && c.sendNow(buf, t, dest, tag, false) {
+		return nil
 	}
+	_, err := c.start(buf, t, dest, tag, mode).finish()
 	return err
 }
 
 // Isend starts a send. The engine borrows buf until the request completes.
 func (c *Channel) Isend(buf []byte, t *Type, dest, tag int, mode SendMode) Request {
-	o, use, err := c.send(buf, t, dest, tag, mode|unhurried)
-	switch {
-	case err != nil:
-		return Failed(err)
-	case o == nil:
-		o, use = c.newOp(kindSend, nil, t, c.group.Rank, tag)
-		o.size = len(buf)
-		o.markFinished()
-	case c.expiry != nil:
-		Request{o, use}.obey(c)
+	// The op comes first: a lock taken just after the message is written would
+	// wait for the receiver's cache to give way.
+	o := c.dev.opList(tag).take()
+	if o == nil {
+		o = c.dev.newOp(tag)
 	}
-	return Request{o, use}
+	r := Request{o, c.prepare(o, kindSend, buf, t, c.group.Rank, tag)}
+	o.size = len(buf)
+	if mode == Standard && c.sendNow(buf, t, dest, tag, true) {
+		r.op.markFinished()
+		return r
+	}
+	if c.send(o, dest, mode); c.expiry != nil {
+		r.obey(c)
+	}
+	return r
 }
 
-// send returns no op if it is finished at once.
-func (c *Channel) send(buf []byte, t *Type, dest, tag int, mode SendMode) (*op, uint32, error) {
-	if uint(dest) >= uint(len(c.group.Members)) || tag < 0 {
-		return nil, 0, c.refuseSend(c.badAddress(dest, tag, false), len(buf), dest, tag)
+// sendNow reports whether a message has left whole and at once. If not, nothing
+// has happened.
+func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
+	d := c.dev
+	if uint(dest) >= uint(len(c.group.Members)) || tag < 0 || len(buf) >= d.eagerBelow {
+		return false
+	}
+	endpoint, cost := c.endpoint(dest), eagerCost(len(buf))
+	h := envelope(verbEager, c.scope, tag, c.group.Rank, t.Signature)
+	if !d.lock.Grab() {
+		return false
+	}
+	l := d.links[endpoint]
+	sent := l != nil && l.direct && cost <= l.credit && (!c.hindered() || c.stranded(dest, tag) == nil) &&
+		d.accepted(d.port.Send(endpoint, h, buf, more))
+	if sent {
+		l.credit -= cost
+		l.sent++
+	}
+	d.lock.Unlock()
+	return sent
+}
+
+// start starts a send for a blocking call.
+func (c *Channel) start(buf []byte, t *Type, dest, tag int, mode SendMode) Request {
+	o := c.dev.newOp(tag)
+	r := Request{o, c.prepare(o, kindSend, buf, t, c.group.Rank, tag)}
+	c.send(o, dest, mode)
+	return r
+}
+
+// send starts the new send o, in all cases.
+func (c *Channel) send(o *op, dest int, mode SendMode) {
+	size, tag := len(o.buf), int(o.entry.Key.Tag)
+	o.rare, o.size, o.dest = true, size, dest
+	if why := c.badAddress(dest, tag, false); why != nil {
+		o.fail(why)
+		return
+	}
+	if dest == Nobody {
+		o.size = 0
+		o.complete()
+		return
 	}
 	d := c.dev
 	d.lock.Lock()
+	defer d.lock.Unlock()
 	// Trouble is flagged before it sweeps a device, so under the lock a send
 	// either sees it or is swept.
-	if c.hindered() {
-		why := c.obstacle(tag)
-		if why == nil {
-			why = c.departed(dest)
-		}
-		if why != nil {
-			d.lock.Unlock()
-			return nil, 0, c.refuseSend(why, len(buf), dest, tag)
-		}
+	if why := c.stranded(dest, tag); why != nil {
+		o.fail(why)
+		return
 	}
-	l := d.linkTo(c.engine.peers[c.group.Members[dest]].endpoint(c.lane))
-	h := envelope(verbEager, c.scope, tag, c.group.Rank, t.Signature)
-	cost := eagerCost(len(buf))
-	eager := len(buf) < d.eagerBelow && mode&Synchronous == 0 && (cost <= l.credit || l.starve())
-	if eager {
-		l.credit -= cost
-		if l.trySend(h, buf, mode&unhurried != 0) {
-			l.sent++
-			d.lock.Unlock()
-			return nil, 0, nil
-		}
-	}
-
-	o, use := c.newOp(kindSend, buf, t, c.group.Rank, tag)
-	o.rare, o.size, o.dest = true, len(buf), int32(dest)
-	if eager {
-		l.queueSend(o, h, buf)
+	l := d.linkTo(c.endpoint(dest))
+	if size < d.eagerBelow && mode == Standard && l.spend(eagerCost(size)) {
+		l.dispatch(o, envelope(verbEager, c.scope, tag, c.group.Rank, o.typ.Signature), o.buf)
 	} else {
-		l.offer(o, envelope(verbOffer, c.scope, tag, c.group.Rank, t.Signature))
+		l.offer(o, envelope(verbOffer, c.scope, tag, c.group.Rank, o.typ.Signature))
 	}
 	l.loopBack()
-	d.lock.Unlock()
-	return o, use, nil
 }
 
-// refuseSend returns the error of a send that did not start, if there is one.
-func (c *Channel) refuseSend(why *cause, size, dest, tag int) error {
-	if why == nil {
-		return nil
+// dispatch sends the envelope of the send o, now or from the backlog.
+func (l *link) dispatch(o *op, h transport.Header, payload []byte) {
+	if l.trySend(h, payload) {
+		l.dispatched(o)
+		return
 	}
-	return why.in(c.engine.rank, describeSend(size, dest, tag))
-}
-
-// queueSend puts the envelope of the send o in the backlog.
-func (l *link) queueSend(o *op, h transport.Header, payload []byte) {
 	p := l.dev.parcels.get()
 	p.header, p.payload, p.send = h, payload, o
 	o.parcel, o.link = p, l
 	l.enqueue(&l.messages, p)
+}
+
+// dispatched completes the send o if its envelope was all of it.
+func (l *link) dispatched(o *op) {
+	if o.transfer == nil {
+		l.sent++
+		o.complete()
+	}
 }
 
 // recall ends the pending send o at once if its envelope has not left, and
@@ -149,25 +172,24 @@ func (l *link) sends() (ops []*op) {
 // Sendrecv sends src and receives into dst at the same time. It returns once
 // both have completed.
 func (c *Channel) Sendrecv(dst []byte, source, recvTag int, src []byte, dest, sendTag int, t *Type) (Status, error) {
-	if why := c.badAddress(dest, sendTag, false); why != nil {
-		return Status{}, c.refuseSend(why, len(src), dest, sendTag)
-	}
 	if why := c.badAddress(source, recvTag, true); why != nil {
 		return Status{}, why.in(c.engine.rank, describeReceive(kindReceive, source, recvTag))
 	}
-	s, sendUse, sendErr := c.send(src, t, dest, sendTag, Standard)
-	if sendErr != nil {
-		return Status{}, sendErr
+	if c.sendNow(src, t, dest, sendTag, false) {
+		return c.Recv(dst, t, source, recvTag)
 	}
-	r, use := c.receive(kindReceive, dst, t, source, recvTag)
-	if s != nil {
-		if _, sendErr = s.finish(sendUse); sendErr != nil {
-			Request{r, use}.Cancel()
+	s := c.start(src, t, dest, sendTag, Standard)
+	if !s.pending() { // If it has failed, no message must be taken.
+		if _, err := s.finish(); err != nil {
+			return Status{}, err
 		}
+		return c.Recv(dst, t, source, recvTag)
 	}
-	status, err := r.finish(use)
-	if sendErr != nil {
-		return status, sendErr
+	r := c.receive(kindReceive, dst, t, source, recvTag)
+	if _, err := s.finish(); err != nil {
+		r.Cancel()
+		status, _ := r.finish()
+		return status, err
 	}
-	return status, err
+	return r.finish()
 }

@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"github.com/gompi/gompi/internal/spin"
-	"github.com/gompi/gompi/matching"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -17,10 +16,10 @@ var spills [17]sync.Pool
 
 // keep turns an arrival into a message that outlives the poll, and finds it a
 // receive or a place in the table. The receive r, unless nil, matched already.
-func (l *link) keep(key matching.Key, h transport.Header, payload []byte, r *op) {
+func (l *link) keep(h transport.Header, payload []byte, r *op) {
 	d := l.dev
-	m := d.engine.ops.get(d)
-	m.entry.Key, m.rare, m.link, m.signature = key, true, l, signatureOf(h)
+	m := d.newOp(int(h.B))
+	m.entry.Key, m.rare, m.link, m.signature = keyOf(h), true, l, signatureOf(h)
 	m.kind, m.size, m.buf = kindEager, len(payload), m.small[:]
 	if len(payload) > len(m.small) {
 		class := sizeClass(len(payload))
@@ -106,9 +105,8 @@ func (d *device) discard(m *op) bool {
 
 // consume forgets the message m, and counts it as received.
 func (l *link) consume(m *op) {
-	if m.kind == kindEager {
-		l.taken++
-		l.repay(m.size)
+	if m.kind == kindEager && l.repay(m.size) {
+		l.settle()
 	}
 	l.forget(m)
 }
@@ -123,7 +121,7 @@ func (l *link) forget(m *op) {
 		spills[sizeClass(len(*m.spill))].Put(m.spill)
 	}
 	spin.StoreRelease(&m.state, m.state&^finished+2)
-	l.dev.engine.ops.put(m)
+	opChain{}.add(m).recycle()
 	if l.waiting--; l.owesAnswer {
 		l.answerBye()
 	}

@@ -88,13 +88,13 @@ func (p *pacer) consider(d *device, result pollResult) pace {
 // await blocks while r is pending. If ch is not nil, it also cancels r when
 // ch's context ends.
 func (r Request) await(ch *Channel) {
-	d := r.op.dev.Load()
+	d := r.op.dev
 	var expiry <-chan struct{}
 	if ch != nil {
 		expiry = ch.expiry
 	}
 	var p pacer
-	for {
+	for r.op.pending(r.use) {
 		result := d.poll(false)
 		if !r.op.pending(r.use) {
 			return
@@ -113,31 +113,31 @@ func (r Request) await(ch *Channel) {
 			expiry, p = nil, pacer{}
 		default:
 		}
-		if !r.op.pending(r.use) {
-			return
-		}
 	}
 }
 
-// AwaitAny blocks until Wait on one of n requests will not, and returns its
-// index. It skips zero requests, and returns -1 if there are no others.
-func AwaitAny(n int, request func(int) Request) int {
+// WaitAny waits for one request, zeroes its slot, and returns its index and
+// outcome. It skips zero requests, and returns -1 if there are no others.
+func WaitAny[H Handle](requests []H) (int, Status, error) {
 	var p pacer
 	for {
 		var d *device
-		for i := range n {
-			if r := request(i); r.pending() {
-				d = r.op.dev.Load()
+		for i, h := range requests {
+			if r := Request(h); r.pending() {
+				d = r.op.dev
 			} else if r.op != nil {
-				return i
+				requests[i] = H{}
+				s, err := r.Wait()
+				return i, s, err
 			}
 		}
 		if d == nil {
-			return -1
+			return -1, Status{}, nil
 		}
 		d.engine.pollOthers(d)
 		if p.after(d, d.poll(false)) == park {
-			sleep(n, request, nil)
+			sleep(len(requests), func(i int) Request { return Request(requests[i]) }, nil)
+			p = pacer{}
 		}
 	}
 }

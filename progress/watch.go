@@ -13,6 +13,8 @@ type watch struct {
 	done     chan struct{}
 	// unhook stops the watch on a context.
 	unhook func() bool
+	// deserted is set once a receive was found to have no source left.
+	deserted bool
 }
 
 // A sleeper is a parked goroutine. Whoever sets woken sends the one wake-up.

@@ -3,6 +3,7 @@ package progress
 import (
 	"encoding/binary"
 
+	"github.com/gompi/gompi/matching"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -12,7 +13,7 @@ type verb uint8
 
 const (
 	// verbEager is a whole message: its envelope, and the payload.
-	verbEager verb = iota + 1
+	verbEager verb = iota
 	// verbOffer is the envelope of a message that stays with its sender. The
 	// body holds the sender's transfer id, the size, and a key to read with.
 	verbOffer
@@ -48,8 +49,11 @@ func envelope(v verb, scope uint64, tag, source int, signature uint32) transport
 }
 
 func verbOf(h transport.Header) verb        { return verb(h.C) }
-func sourceOf(h transport.Header) int32     { return int32(uint32(h.C) >> 8) }
 func signatureOf(h transport.Header) uint32 { return uint32(h.C >> 32) }
+
+func keyOf(h transport.Header) matching.Key {
+	return matching.Key{Scope: h.A, Tag: int64(h.B), Source: int32(uint32(h.C) >> 8)}
+}
 
 func control(v verb, a, b uint64) transport.Header { return transport.Header{A: a, B: b, C: uint64(v)} }
 

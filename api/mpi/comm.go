@@ -60,20 +60,34 @@ func (env *Env) newComm(id commID, g progress.Group) *Comm {
 
 func (c *Comm) exists() bool { return c != nil && c.shared != nil }
 
-// usable reports whether c can carry elements of type t.
-func (c *Comm) usable(t *elementType) bool {
-	return c.exists() && !c.shared.freed.Load() && t.err == nil
+// carries returns the description of T if c can carry it, and otherwise the error
+// of the operation op.
+func carries[T any](c *Comm, op string) (*progress.Type, error) {
+	t := typeOf[T]()
+	if err := firstOf(c.unusable(), t.err); err != nil {
+		return nil, c.fault(op, err)
+	}
+	return &t.Type, nil
 }
 
-// unusable returns the error of an operation for which usable was false.
-func (c *Comm) unusable(op string, t *elementType) error {
+// known is carries for the calls that count nanoseconds. It is small enough to
+// inline, and returns nil in any doubt.
+func (c *Comm) known(id uintptr) *progress.Type {
+	if t := recentSlot(id).Load(); t != nil && t.id == id && t.err == nil && c.exists() && !c.shared.freed.Load() {
+		return &t.Type
+	}
+	return nil
+}
+
+// unusable returns why c is no communicator, or nil.
+func (c *Comm) unusable() error {
 	switch {
 	case !c.exists():
-		return c.fault(op, errNilComm)
-	case t.err != nil:
-		return c.fault(op, t.err)
+		return errNilComm
+	case c.shared.freed.Load():
+		return errFreed
 	}
-	return c.fault(op, errFreed)
+	return nil
 }
 
 // Rank returns the caller's number in c, or [ProcNull] if c is nil.

@@ -9,9 +9,9 @@ import (
 // which large messages move fastest. The collector does not free it: [Free] does.
 // It is recycled but never unmapped, so a stale slice cannot fault.
 func Alloc[T any](c *Comm, n int) ([]T, error) {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return nil, c.unusable("Alloc", t)
+	t, err := carries[T](c, "Alloc")
+	if err != nil {
+		return nil, err
 	}
 	if n < 0 || n > math.MaxInt/t.Size {
 		return nil, c.fault("Alloc", fmt.Errorf("%w: %d elements of %s", ErrArgument, n, t.Name))

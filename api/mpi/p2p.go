@@ -21,29 +21,35 @@ type Status struct {
 // Send sends buf to rank dest. It returns once buf is free, which may be before
 // or only after the receive is posted.
 func Send[T any](c *Comm, buf []T, dest, tag int) error {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return c.unusable("Send", t)
+	t := c.known(typeID[T]())
+	if t == nil {
+		var err error
+		if t, err = carries[T](c, "Send"); err != nil {
+			return err
+		}
 	}
-	return c.direct.Send(bytesOf(buf), &t.Type, dest, tag, progress.Standard)
+	return c.direct.Send(bytesOf(buf), t, dest, tag, progress.Standard)
 }
 
 // Ssend is [Send], but always waits until a receive has claimed the message.
 func Ssend[T any](c *Comm, buf []T, dest, tag int) error {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return c.unusable("Ssend", t)
+	t, err := carries[T](c, "Ssend")
+	if err != nil {
+		return err
 	}
-	return c.direct.Send(bytesOf(buf), &t.Type, dest, tag, progress.Synchronous)
+	return c.direct.Send(bytesOf(buf), t, dest, tag, progress.Synchronous)
 }
 
 // Recv receives a message of at most len(buf) elements.
 func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return Status{}, c.unusable("Recv", t)
+	t := c.known(typeID[T]())
+	if t == nil {
+		var err error
+		if t, err = carries[T](c, "Recv"); err != nil {
+			return Status{}, err
+		}
 	}
-	s, err := c.direct.Recv(bytesOf(buf), &t.Type, source, tag)
+	s, err := c.direct.Recv(bytesOf(buf), t, source, tag)
 	return Status(s), err
 }
 
@@ -62,32 +68,38 @@ func RecvAlloc[T any](c *Comm, source, tag int) ([]T, Status, error) {
 
 // Isend starts a [Send]. The caller must not change buf until it completes.
 func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return Request{progress.Failed(c.unusable("Isend", t))}
+	t := c.known(typeID[T]())
+	if t == nil {
+		var err error
+		if t, err = carries[T](c, "Isend"); err != nil {
+			return Request(progress.Failed(err))
+		}
 	}
-	return Request{c.direct.Isend(bytesOf(buf), &t.Type, dest, tag, progress.Standard)}
+	return Request(c.direct.Isend(bytesOf(buf), t, dest, tag, progress.Standard))
 }
 
 // Irecv starts a [Recv]. The caller must not touch buf until it completes.
 func Irecv[T any](c *Comm, buf []T, source, tag int) Request {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return Request{progress.Failed(c.unusable("Irecv", t))}
+	t := c.known(typeID[T]())
+	if t == nil {
+		var err error
+		if t, err = carries[T](c, "Irecv"); err != nil {
+			return Request(progress.Failed(err))
+		}
 	}
-	return Request{c.direct.Irecv(bytesOf(buf), &t.Type, source, tag)}
+	return Request(c.direct.Irecv(bytesOf(buf), t, source, tag))
 }
 
 // Sendrecv receives into dst while it sends src, so that ranks can exchange
 // without deadlock. It returns the receive's status.
 func Sendrecv[T any](c *Comm, dst []T, source, recvTag int, src []T, dest, sendTag int) (Status, error) {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return Status{}, c.unusable("Sendrecv", t)
+	t, err := carries[T](c, "Sendrecv")
+	if err != nil {
+		return Status{}, err
 	}
 	if shared, _ := overlap(dst, src); shared && source != ProcNull && dest != ProcNull {
 		return Status{}, c.fault("Sendrecv", errOverlap)
 	}
-	s, err := c.direct.Sendrecv(bytesOf(dst), source, recvTag, bytesOf(src), dest, sendTag, &t.Type)
+	s, err := c.direct.Sendrecv(bytesOf(dst), source, recvTag, bytesOf(src), dest, sendTag, t)
 	return Status(s), err
 }

@@ -6,21 +6,21 @@ import "github.com/gompi/gompi/progress"
 // of T without taking it. Probe[byte] fits every message. Another goroutine may
 // receive the message first; [Mprobe] and [RecvAlloc] rule that out.
 func Probe[T any](c *Comm, source, tag int) (Status, error) {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return Status{}, c.unusable("Probe", t)
+	t, err := carries[T](c, "Probe")
+	if err != nil {
+		return Status{}, err
 	}
-	s, err := c.direct.Probe(&t.Type, source, tag)
+	s, err := c.direct.Probe(t, source, tag)
 	return Status(s), err
 }
 
 // Iprobe is [Probe] without the wait. It reports whether there is a message.
 func Iprobe[T any](c *Comm, source, tag int) (bool, Status, error) {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return false, Status{}, c.unusable("Iprobe", t)
+	t, err := carries[T](c, "Iprobe")
+	if err != nil {
+		return false, Status{}, err
 	}
-	found, s, err := c.direct.Iprobe(&t.Type, source, tag)
+	found, s, err := c.direct.Iprobe(t, source, tag)
 	return found, Status(s), err
 }
 
@@ -30,11 +30,11 @@ type Message[T any] struct{ m progress.Message }
 
 // Mprobe is [Probe], but takes the message, so that only its holder can receive it.
 func Mprobe[T any](c *Comm, source, tag int) (Message[T], Status, error) {
-	t := typeOf[T]()
-	if !c.usable(t) {
-		return Message[T]{}, Status{}, c.unusable("Mprobe", t)
+	t, err := carries[T](c, "Mprobe")
+	if err != nil {
+		return Message[T]{}, Status{}, err
 	}
-	m, s, err := c.direct.Claim(&t.Type, source, tag)
+	m, s, err := c.direct.Claim(t, source, tag)
 	return Message[T]{m}, Status(s), err
 }
 

@@ -25,8 +25,8 @@ var errAbandoned = errors.New("the collective was abandoned by a panic")
 // communicator, whose ranks may no longer agree on what has happened.
 func collect[T any](c *Comm, op string, bad error, body func(round[T]) error) (err error) {
 	t := typeOf[T]()
-	if !c.exists() || c.shared.freed.Load() {
-		return c.unusable(op, t)
+	if err := c.unusable(); err != nil {
+		return c.fault(op, err)
 	}
 	s := c.shared
 	if s.busy.Swap(true) {
@@ -79,14 +79,23 @@ func (r round[T]) send(buf []T, dest int) error {
 	return r.comm.collective.Send(bytesOf(buf), r.typ, dest, r.tag, progress.Standard)
 }
 
-func (r round[T]) recv(buf []T, source int) error { return r.exchange(buf, source, nil, ProcNull) }
+// recv receives exactly len(buf) elements.
+func (r round[T]) recv(buf []T, source int) error {
+	s, err := r.comm.collective.Recv(bytesOf(buf), r.typ, source, r.tag)
+	return r.whole(buf, s, err)
+}
 
 // exchange sends src while it receives exactly len(dst) elements.
 func (r round[T]) exchange(dst []T, source int, src []T, dest int) error {
 	s, err := r.comm.collective.Sendrecv(bytesOf(dst), source, r.tag, bytesOf(src), dest, r.tag, r.typ)
-	if err == nil && s.Count*r.typ.Size != len(bytesOf(dst)) {
+	return r.whole(dst, s, err)
+}
+
+// whole returns the error of a receive that had to fill buf.
+func (r round[T]) whole(buf []T, s progress.Status, err error) error {
+	if err == nil && s.Count*r.typ.Size != len(bytesOf(buf)) {
 		return r.comm.fault("receive", fmt.Errorf("%w: rank %d sent %d elements where %d were due",
-			ErrArgument, source, s.Count, len(dst)))
+			ErrArgument, s.Source, s.Count, len(buf)))
 	}
 	return err
 }

@@ -22,6 +22,16 @@ type elementType struct {
 // elementTypes memoises describe, by reflect.Type.
 var elementTypes sync.Map
 
+func typeOf[T any]() *elementType {
+	id := typeID[T]()
+	t := recentSlot(id).Load()
+	if t == nil || t.id != id {
+		t = describe(reflect.TypeFor[T](), id)
+		recentSlot(id).Store(t)
+	}
+	return t
+}
+
 func describe(t reflect.Type, id uintptr) *elementType {
 	if known, ok := elementTypes.Load(t); ok {
 		return known.(*elementType)

@@ -1,7 +1,6 @@
 package mpi
 
 import (
-	"reflect"
 	"sync/atomic"
 	"unsafe"
 )
@@ -10,16 +9,14 @@ import (
 // which spares each call a map lookup.
 var recentTypes [256]atomic.Pointer[elementType]
 
-func typeOf[T any]() *elementType {
+// typeID returns the address of the runtime's descriptor of *T.
+func typeID[T any]() uintptr {
 	var pointer any = (*T)(nil)
-	id := *(*uintptr)(unsafe.Pointer(&pointer)) // An interface's first word is its type.
-	slot := &recentTypes[id*0x9e3779b97f4a7c15>>56]
-	t := slot.Load()
-	if t == nil || t.id != id {
-		t = describe(reflect.TypeFor[T](), id)
-		slot.Store(t)
-	}
-	return t
+	return *(*uintptr)(unsafe.Pointer(&pointer)) // An interface's first word is its type.
+}
+
+func recentSlot(id uintptr) *atomic.Pointer[elementType] {
+	return &recentTypes[id*0x9e3779b97f4a7c15>>56]
 }
 
 func sizeOf[T any]() int {

@@ -9,3 +9,8 @@ func Pause()
 //
 //go:noescape
 func Claim(p *uint32)
+
+// Fetch asks for p's cache line, which the caller will read soon.
+//
+//go:noescape
+func Fetch(p *uint32)

@@ -25,6 +25,12 @@ func (l *Lock) Lock() {
 	}
 }
 
+// Grab acquires l if it is free. It suits a fast path that falls back on Lock.
+func (l *Lock) Grab() bool { return atomic.CompareAndSwapUint32(&l.held, 0, 1) }
+
+// Wanted reports whether a caller of Lock is waiting.
+func (l *Lock) Wanted() bool { return l.waiters.Load() != 0 }
+
 // TryLock acquires l if it is free and nobody waits for it, so that a loop of
 // TryLock cannot starve a caller of Lock.
 func (l *Lock) TryLock() bool {

@@ -25,6 +25,8 @@ var errPeerClosed = errors.New("the peer closed its connection")
 type conn struct {
 	in, out ring
 	peer    int
+	// streaming is set while each Poll finds a message.
+	streaming bool
 	// heard is set when a message came since the last review.
 	heard, corrupt bool
 	flaggedAt      time.Duration

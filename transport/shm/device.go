@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/internal/sharedmem"
 	"github.com/gompi/gompi/transport"
@@ -22,6 +23,9 @@ const (
 	eagerLimit = 16 << 10
 	// pollBatch bounds the messages that one Poll takes from one ring.
 	pollBatch = 64
+	// In a burst, each side asks for a slot's cache line this many messages
+	// early. Further ahead, the two would take lines from each other.
+	claimAhead, fetchAhead = 3, 2
 )
 
 var errCorrupt = errors.New("the peer wrote an impossible message size")
@@ -105,15 +109,21 @@ func (d *device) Limits() transport.Limits {
 	}
 }
 
-func (d *device) Send(peer int, h transport.Header, payload []byte, _ bool) transport.Status {
+func (d *device) Send(peer int, h transport.Header, payload []byte, more bool) transport.Status {
 	c := d.peers[peer]
 	if c == nil {
 		d.mesh.Connect(peer)
 		return transport.Retry
 	}
 	racesync.Publish()
-	if !c.out.push(h, payload, d.inline) {
+	if s := c.out.vacant(); s != nil && len(payload) <= d.inline {
+		quick.Copy(s.inline[:], payload)
+		c.out.publish(s, h, uint32(len(payload)))
+	} else if !c.out.push(h, payload, d.inline) {
 		return transport.Retry
+	}
+	if more {
+		c.out.claim(claimAhead)
 	}
 	if c.out.flagged.Load() != 0 && c.out.flagged.Swap(0) != 0 {
 		c.call(d.self)
@@ -127,10 +137,12 @@ func (d *device) Poll(h transport.Handler) bool {
 		d.attend(h)
 	}
 	for _, c := range d.active {
-		if s := c.in.front(); s != nil {
+		s := c.in.front()
+		if s != nil {
 			d.drain(c, s, h)
 			moved = true
 		}
+		c.streaming = s != nil
 	}
 	if !d.copies.empty() {
 		d.copyPiece(h)
@@ -145,22 +157,37 @@ func (d *device) Poll(h transport.Handler) bool {
 }
 
 // drain delivers a batch of c's messages, starting with the front slot s.
+//
+// A message that ends a silence is probably awaited, and will be answered. So it
+// is a batch by itself, and the answer's cache line sets out while the caller is
+// still busy with it.
 func (d *device) drain(c *conn, s *slot, h transport.Handler) {
-	c.heard = true
-	for n, bytes := 0, 0; s != nil && n < pollBatch && bytes < pieceSize && !c.corrupt; n++ {
-		payload, ok := c.in.pop(s)
+	budget := pieceSize
+	if c.heard = true; !c.streaming {
+		c.out.claim(0)
+		budget = 0
+	}
+	for !c.corrupt {
+		payload, ok := c.in.popInline(s)
 		if !ok {
-			c.corrupt = true
-			d.report(c, errCorrupt)
-			return
+			if payload, ok = c.in.popOutside(s); !ok {
+				c.corrupt = true
+				d.report(c, errCorrupt)
+				return
+			}
 		}
 		racesync.Observe()
 		h.Received(c.peer, s.header, payload)
 		if c.in.release() {
 			c.call(d.self)
 		}
-		bytes += len(payload)
-		s = c.in.front()
+		if budget -= max(len(payload), pieceSize/pollBatch); budget <= 0 {
+			return
+		}
+		c.in.fetch(fetchAhead)
+		if s = c.in.front(); s == nil {
+			return
+		}
 	}
 }
 

@@ -47,6 +47,21 @@ func (r *ring) place(n uint32) (offset, end uint32) {
 	return offset, end
 }
 
+// vacant returns the producer's next slot if it is known to be free.
+func (r *ring) vacant() *slot {
+	if r.at.slots-r.shared.slots < slotCount {
+		return &r.slots[r.at.slots%slotCount]
+	}
+	return nil
+}
+
+// publish completes the producer's next slot s, whose payload is in place.
+func (r *ring) publish(s *slot, h transport.Header, size uint32) {
+	seq := r.at.slots + 1
+	s.size, s.header, r.at.slots = size, h, seq
+	spin.StoreRelease(&s.seq, seq)
+}
+
 // push publishes a message, or reports false if there is no room.
 func (r *ring) push(h transport.Header, payload []byte, inline int) bool {
 	next, size := cursor{r.at.slots + 1, r.at.bytes}, uint32(len(payload))
@@ -61,9 +76,8 @@ func (r *ring) push(h transport.Header, payload []byte, inline int) bool {
 		return false
 	}
 	copy(to, payload)
-	s.size, s.header = size, h
-	spin.StoreRelease(&s.seq, next.slots)
-	r.at = next
+	r.at.bytes = next.bytes
+	r.publish(s, h, size)
 	return true
 }
 
@@ -87,6 +101,10 @@ func (r *ring) awaitRoom(next cursor) bool {
 	}
 }
 
+// claim and fetch ask for the slot n places ahead, to write it and to read it.
+func (r *ring) claim(n uint32) { spin.Claim(&r.slots[(r.at.slots+n)%slotCount].seq) }
+func (r *ring) fetch(n uint32) { spin.Fetch(&r.slots[(r.at.slots+n)%slotCount].seq) }
+
 // front returns the consumer's next slot if it is published.
 func (r *ring) front() *slot {
 	if s := &r.slots[r.at.slots%slotCount]; atomic.LoadUint32(&s.seq) == r.at.slots+1 {
@@ -95,19 +113,26 @@ func (r *ring) front() *slot {
 	return nil
 }
 
-// pop steps over the front slot and returns its payload, which stays valid
-// until release. It reports false if the producer wrote an impossible size.
-func (r *ring) pop(s *slot) ([]byte, bool) {
+// popInline steps over the front slot s and returns its payload, if that is
+// inline. A payload stays valid until release.
+func (r *ring) popInline(s *slot) ([]byte, bool) {
 	size := s.size
-	r.at.slots++
-	if size <= slotInline {
-		return s.inline[:size], true
-	}
-	if size ^= outside; size > uint32(len(r.data)/4) {
+	if size > slotInline {
 		return nil, false
 	}
-	var offset uint32
-	offset, r.at.bytes = r.place(size)
+	r.at.slots++
+	return s.inline[:size], true
+}
+
+// popOutside is popInline for the other slots. It reports false if the producer
+// wrote an impossible size.
+func (r *ring) popOutside(s *slot) ([]byte, bool) {
+	size := s.size ^ outside
+	if size > uint32(len(r.data)/4) {
+		return nil, false
+	}
+	offset, end := r.place(size)
+	r.at = cursor{r.at.slots + 1, end}
 	return r.data[offset : offset+size], true
 }
 

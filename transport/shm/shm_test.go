@@ -19,6 +19,13 @@ func TestConformance(t *testing.T) {
 	transporttest.Run(t, func(*testing.T) transport.Backend { return Backend(Options{}) })
 }
 
+func pop(r *ring, s *slot) ([]byte, bool) {
+	if payload, ok := r.popInline(s); ok {
+		return payload, true
+	}
+	return r.popOutside(s)
+}
+
 // The ring lies in the Go heap here, where the race detector checks its order,
 // and starts just short of where its cursors wrap.
 func TestRingCarriesEverySizeInOrder(t *testing.T) {
@@ -50,7 +57,7 @@ func TestRingCarriesEverySizeInOrder(t *testing.T) {
 			runtime.Gosched()
 		}
 		s := consumer.front()
-		got, ok := consumer.pop(s)
+		got, ok := pop(&consumer, s)
 		require.True(t, ok && s.header.A == uint64(i) && bytes.Equal(got, next(i)), "message %d", i)
 		consumer.release()
 	}
@@ -63,7 +70,7 @@ func FuzzRingChecksSizes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, size, position uint32) {
 		r := newRing(make([]byte, ringHeadSize+4096))
 		r.at.bytes = position &^ (line - 1)
-		payload, ok := r.pop(&slot{size: size})
+		payload, ok := pop(&r, &slot{size: size})
 		assert.Equal(t, size <= slotInline || size >= outside && size-outside <= 1024, ok)
 		if ok {
 			assert.Len(t, payload, int(size&^outside))
