@@ -105,8 +105,10 @@ func requireWorks(t *mpitest.T, c *mpi.Comm) {
 	require.Equal(t, c.Size(), ranks)
 }
 
+func zeros(buf []byte) int { return bytes.Count(buf, []byte{0}) }
+
 func requireZero(t *mpitest.T, buf []byte) {
-	require.Equal(t, len(buf), bytes.Count(buf, []byte{0}), "bytes that are untouched")
+	require.Equal(t, len(buf), zeros(buf), "bytes that are untouched")
 }
 
 // requireBlames checks that err has the given kind and names a rank of the world.

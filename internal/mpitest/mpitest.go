@@ -3,7 +3,8 @@
 //
 // The launcher and the ranks are the test binary itself, so a suite needs no Go
 // toolchain where it runs. A rank process runs only its own subtest, along with
-// the test's code that leads to it. TestMain must call [Main].
+// the test's code that leads to it, which therefore must not call [mpi.Init].
+// TestMain must call [Main].
 //
 // Each job has a watchdog, and must leave no goroutine or descriptor behind, so
 // tests cannot run in parallel.
