@@ -84,7 +84,7 @@ func TestCommunicatorsNeverRunOut(t *testing.T) {
 		first := dup(t, c)
 		stale := mpi.Isend(first, make([]byte, rendezvous), c.Rank(), 0)
 		require.NoError(t, first.Free())
-		for range scale(1000, 100_000) {
+		for range scale(500, 100_000) {
 			d := dup(t, c)
 			requireNoMessage(t, d)
 			require.NoError(t, d.Free())

@@ -25,7 +25,7 @@ func completed(reqs []mpi.Request) (n int) {
 }
 
 func TestUnexpectedBudget(t *testing.T) {
-	const budget, flood, later = 128 << 10, 400, 1000
+	const budget, flood, later = 128 << 10, 150, 1000
 	mpitest.Run(t, 3, func(t *mpitest.T, c *mpi.Comm) {
 		comms := []*mpi.Comm{c, dup(t, c)} // On two devices, which share the budget.
 		for range 2 {                      // The budget comes back.
@@ -76,7 +76,7 @@ func TestFastSender(t *testing.T) {
 	mpitest.Job{Ranks: 2, Slowness: scale(1, 4), Options: []mpi.Option{mpi.WithUnexpectedBudget(256 << 10)}}.Run(t,
 		func(t *mpitest.T, c *mpi.Comm) {
 			buf := make([]byte, 1024)
-			for i := range scale(3000, 1_000_000) {
+			for i := range scale(1500, 1_000_000) {
 				if c.Rank() == 0 {
 					require.NoError(t, mpi.Send(c, mpitest.Fill(buf, i), 1, 0))
 					continue

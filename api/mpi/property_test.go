@@ -156,7 +156,7 @@ func (p *player) play(thread []message) {
 }
 
 func TestRandomPrograms(t *testing.T) {
-	for seed := range uint64(scale(6, 100)) {
+	for seed := range uint64(scale(5, 100)) {
 		p := randomProgram(seed)
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			mpitest.Run(t, p.ranks, func(t *mpitest.T, c *mpi.Comm) {

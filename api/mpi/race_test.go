@@ -25,7 +25,7 @@ func TestMessagesOrderMemory(t *testing.T) {
 	passes := []pass{
 		message(mpi.Send),
 		func(c *mpi.Comm, buf []byte, from int) error { return message(mpi.Ssend)(c, buf, 1-from) }, // By its acknowledgement.
-		func(c *mpi.Comm, buf []byte, from int) error { return mpi.Bcast(c, buf, from) },
+		mpi.Bcast[byte],
 		func(c *mpi.Comm, _ []byte, _ int) error { return c.Barrier() },
 		func(c *mpi.Comm, buf []byte, from int) error {
 			if c.Rank() == from {

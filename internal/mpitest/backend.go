@@ -42,13 +42,13 @@ var backends = []Backend{
 	{Name: "procs-tcp", Transport: "tcp", Processes: true},
 }
 
-// InProcess, for [Job.Only], chooses the back ends whose ranks are goroutines.
+// InProcess chooses the back ends whose ranks are goroutines; see [Job.Only].
 func InProcess(b Backend) bool { return !b.Processes }
 
-// Processes, for [Job.Only], chooses the back ends whose ranks are processes.
+// Processes chooses the back ends whose ranks are processes; see [Job.Only].
 func Processes(b Backend) bool { return b.Processes }
 
-// Plain, for [Job.Only], chooses the back ends with default settings and no faults.
+// Plain chooses the back ends with default settings and no faults; see [Job.Only].
 func Plain(b Backend) bool { return b.faults == inproc.Faults{} && b.extra == nil }
 
 // options returns those of one job.
