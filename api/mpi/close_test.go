@@ -166,12 +166,13 @@ func TestSendRacesWithClosing(t *testing.T) {
 
 func TestCollectiveWithAClosedRankFails(t *testing.T) {
 	mpitest.Run(t, 4, func(t *mpitest.T, c *mpi.Comm) {
+		d := dup(t, c)
 		if c.Rank() == 3 {
 			return
 		}
 		awaitClosed(t, c, 3)
 		var p *mpi.PeerError
-		require.ErrorAs(t, errOf(mpi.AllreduceOne(c, 1, mpi.Sum)), &p)
+		require.ErrorAs(t, errOf(mpi.AllreduceOne(d, 1, mpi.Sum)), &p)
 		require.Equal(t, 3, p.Peer, "%v", p)
 	})
 }
