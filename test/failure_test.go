@@ -246,7 +246,7 @@ var sendAndLeave = define("send-and-leave", func(world *mpi.Comm, args []string)
 func TestClosingDeliversOrReports(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport string) {
 		assert.Empty(t, launch(t, 2, transport, sendAndLeave, "3").succeed())
-		for received := range len(everyProtocol) {
+		for received := range everyProtocol {
 			j := launch(t, 2, transport, sendAndLeave, strconv.Itoa(received))
 			assert.Equal(t, 1, j.run())
 			assert.Contains(t, j.out.String(), fmt.Sprintf("rank 0: closed with %d of this rank's messages not delivered", 3-received))

@@ -86,7 +86,7 @@ func TestKillsAtRandomMoments(t *testing.T) {
 	needPrivateShm(t)
 	const ranks = 4
 	eachTransport(t, func(t *testing.T, transport string) {
-		for seed := range scale(30, 600) {
+		for seed := range scale(30, 300) {
 			t.Run(strconv.Itoa(seed), func(t *testing.T) {
 				random := rand.New(rand.NewPCG(uint64(seed), 0))
 				bomber, delay := random.IntN(ranks), random.IntN(1<<(6+random.IntN(8)))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,9 +37,17 @@ func (j *job) requireAtMost(prefix string, count, limit int) {
 	}
 }
 
-var idle = define("idle", func(world *mpi.Comm, _ []string) error {
-	check(allPairs(world, 8))
+// In idle, ranks rest after some rounds of messages between all pairs.
+var idle = define("idle", func(world *mpi.Comm, args []string) error {
+	rounds, block := number(args[0]), number(args[1])
+	for range rounds {
+		check(allPairs(world, block))
+	}
 	check(world.Barrier())
+	if rounds > 1 {
+		debug.FreeOSMemory()        // The program's own garbage does not count.
+		time.Sleep(3 * time.Second) // Time to give memory back.
+	}
 	fmt.Println("resident", residentBytes())
 	return world.Barrier()
 })
@@ -47,9 +56,15 @@ func TestIdleRankIsSmall(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport string) {
 		for _, ranks := range []int{2, 64} {
 			t.Run(strconv.Itoa(ranks), func(t *testing.T) {
-				j := launch(t, ranks, transport, idle)
-				j.succeed()
-				j.requireAtMost("resident ", ranks, 16*mib)
+				run := func(t *testing.T, rounds, block int) {
+					j := launch(t, ranks, transport, idle, strconv.Itoa(rounds), strconv.Itoa(block))
+					j.succeed()
+					j.requireAtMost("resident ", ranks, 16*mib)
+				}
+				run(t, 1, 8)
+				if long {
+					t.Run("after traffic", func(t *testing.T) { run(t, 40, 8*kib) })
+				}
 			})
 		}
 	})

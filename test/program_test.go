@@ -166,5 +166,5 @@ func blames(err, kind error, peer int) error {
 	if p, ok := errors.AsType[*mpi.PeerError](err); ok && p.Peer == peer && errors.Is(err, kind) {
 		return nil
 	}
-	return fmt.Errorf("want %q on account of rank %d, got: %w", kind, peer, err)
+	return fmt.Errorf("want %q on account of rank %d, got: %w", kind.Error(), peer, err)
 }

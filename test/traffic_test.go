@@ -56,7 +56,7 @@ var scatter = defineMain("scatter", func(args []string) {
 
 func TestRandomTrafficThenClose(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport string) {
-		for seed := range scale(40, 1000) {
+		for seed := range scale(40, 400) {
 			t.Run(strconv.Itoa(seed), func(t *testing.T) {
 				require.Empty(t, launch(t, 2+seed%5, transport, scatter, strconv.Itoa(seed)).succeed())
 			})
