@@ -37,6 +37,8 @@ func (j *job) requireAtMost(prefix string, count, limit int) {
 	}
 }
 
+const idleLimit = 16 * mib
+
 // In idle, ranks rest after some rounds of messages between all pairs.
 var idle = define("idle", func(world *mpi.Comm, args []string) error {
 	rounds, block := number(args[0]), number(args[1])
@@ -44,9 +46,11 @@ var idle = define("idle", func(world *mpi.Comm, args []string) error {
 		check(allPairs(world, block))
 	}
 	check(world.Barrier())
-	if rounds > 1 {
-		debug.FreeOSMemory()        // The program's own garbage does not count.
-		time.Sleep(3 * time.Second) // Time to give memory back.
+	// Rings give their memory back after a rest. The program's own garbage does
+	// not count.
+	for tries := 0; rounds > 1 && !racesync.Enabled && residentBytes() > idleLimit && tries < 30; tries++ {
+		debug.FreeOSMemory()
+		time.Sleep(time.Second)
 	}
 	fmt.Println("resident", residentBytes())
 	return world.Barrier()
@@ -59,7 +63,7 @@ func TestIdleRankIsSmall(t *testing.T) {
 				run := func(t *testing.T, rounds, block int) {
 					j := launch(t, ranks, transport, idle, strconv.Itoa(rounds), strconv.Itoa(block))
 					j.succeed()
-					j.requireAtMost("resident ", ranks, 16*mib)
+					j.requireAtMost("resident ", ranks, idleLimit)
 				}
 				run(t, 1, 8)
 				if long {
