@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -236,29 +235,4 @@ func TestSleepersAreWoken(t *testing.T) {
 			}
 		})
 	}, mpi.WithSpin(0), mpi.WithDevices(2))
-}
-
-// A rank with one processor sleeps, is woken, and then only polls. The runtime's
-// monitor sleeps through that unless a system call wakes it, and without the
-// monitor nobody would accept a connection.
-func TestPollingStarvesNoConnection(t *testing.T) {
-	const pause = 20 * time.Millisecond
-	mpitest.Job{Ranks: 3, Only: mpitest.Processes}.Run(t, func(t *mpitest.T, c *mpi.Comm) {
-		runtime.GOMAXPROCS(1)
-		switch c.Rank() {
-		case 0:
-			talk(t, c, 1)
-			recv(t, c, 0, 1, 0)
-			require.NoError(t, errOf(completers[1](mpi.Irecv[byte](c, nil, 2, 0))))
-		case 1:
-			talk(t, c, 0)
-			time.Sleep(pause)
-			send(t, c, 0, 0, 0)
-			t.Announce("polling")
-		case 2:
-			t.Await("polling")
-			time.Sleep(pause)
-			send(t, c, 0, 0, 0)
-		}
-	})
 }

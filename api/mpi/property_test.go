@@ -18,6 +18,7 @@ import (
 // Threads that use wildcard tags have a communicator to themselves. The others
 // share the world, and own the tags that equal their number modulo the count.
 type program struct {
+	index   uint64
 	ranks   int
 	options []mpi.Option
 	threads [][]message
@@ -25,10 +26,10 @@ type program struct {
 
 type message struct{ id, from, to, tag, size int }
 
-func randomProgram(seed uint64) program {
-	random := rand.New(rand.NewPCG(mpitest.Seed(), seed))
+func randomProgram(seed, index uint64) program {
+	random := rand.New(rand.NewPCG(seed, index))
 	pick := func(values ...int) int { return values[random.IntN(len(values))] }
-	p := program{ranks: 2 + random.IntN(3), threads: make([][]message, 2+random.IntN(5))}
+	p := program{index: index, ranks: 2 + random.IntN(3), threads: make([][]message, 2+random.IntN(5))}
 	p.options = []mpi.Option{
 		mpi.WithDevices(pick(1, 2, 3)),
 		mpi.WithInlineLimit(pick(-1, 0, 16)),
@@ -155,20 +156,30 @@ func (p *player) play(thread []message) {
 	p.finish()
 }
 
+func (p program) run(t *testing.T, only func(mpitest.Backend) bool) {
+	mpitest.Job{Ranks: p.ranks, Options: p.options, Only: only}.Run(t, func(t *mpitest.T, c *mpi.Comm) {
+		players := make([]player, len(p.threads))
+		for i := range players {
+			players[i] = player{T: t, c: c, random: rand.New(rand.NewPCG(p.index, uint64(i*p.ranks+c.Rank())))}
+			if i%2 == 0 {
+				players[i].c, players[i].private = dup(t, c), true
+			}
+		}
+		t.Parallel(len(players), func(i int) { players[i].play(p.threads[i]) })
+	})
+}
+
 func TestRandomPrograms(t *testing.T) {
-	for seed := range uint64(scale(5, 100)) {
-		p := randomProgram(seed)
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			mpitest.Run(t, p.ranks, func(t *mpitest.T, c *mpi.Comm) {
-				players := make([]player, len(p.threads))
-				for i := range players {
-					players[i] = player{T: t, c: c, random: rand.New(rand.NewPCG(seed, uint64(i*p.ranks+c.Rank())))}
-					if i%2 == 0 {
-						players[i].c, players[i].private = dup(t, c), true
-					}
-				}
-				t.Parallel(len(players), func(i int) { players[i].play(p.threads[i]) })
-			}, p.options...)
-		})
+	for index := range uint64(scale(5, 100)) {
+		t.Run(fmt.Sprint(index), func(t *testing.T) { randomProgram(mpitest.Seed(), index).run(t, nil) })
+	}
+}
+
+// In this program a rank loops on Test while peers are still connecting to it. With
+// one processor, that must not keep Go's netpoller from accepting them.
+func TestPollingStarvesNoConnection(t *testing.T) {
+	t.Setenv("GOMAXPROCS", "1")
+	for attempt := range 3 {
+		t.Run(fmt.Sprint(attempt), func(t *testing.T) { randomProgram(11, 2).run(t, mpitest.Processes) })
 	}
 }
