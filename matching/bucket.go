@@ -8,7 +8,6 @@ import (
 
 const (
 	firstBuckets = 256
-	firstChain   = 3
 	golden       = 0x9e3779b97f4a7c15
 )
 
@@ -35,11 +34,13 @@ type queue[T any] struct {
 
 func (q *queue[T]) key() Key { return Key{q.scope, q.tag, q.source} }
 
-// bucketOf keeps each run of 64 tags in neighbouring buckets, which the
-// processor prefetches, and scatters the runs.
+// bucketOf keeps consecutive tags in neighbouring buckets, which the processor
+// prefetches. It stretches them by an irrational few percent, so that tags with a
+// power of two between them spread too.
 func bucketOf[T any](buckets []bucket[T], k Key) *bucket[T] {
-	run := k.Scope*0xff51afd7ed558ccd + uint64(k.Tag>>6)*golden + uint64(k.Source)*0xc4ceb9fe1a85ec53
-	return &buckets[(run>>40+uint64(k.Tag))&uint64(len(buckets)-1)]
+	stretch, _ := bits.Mul64(uint64(k.Tag), golden>>4)
+	base := (k.Scope*0xff51afd7ed558ccd + uint64(k.Source)*golden) >> 40
+	return &buckets[(base+uint64(k.Tag)+stretch)&uint64(len(buckets)-1)]
 }
 
 // lock returns k's bucket, locked.
@@ -87,18 +88,19 @@ func (q *queue[T]) push(e *Entry[T], s side) {
 	}
 }
 
-// pop removes the oldest entry.
-func (q *queue[T]) pop() {
-	e := q.head
-	if e.next == nil {
+// pop removes e, which is the oldest entry, and returns the next.
+func (q *queue[T]) pop(e *Entry[T]) *Entry[T] {
+	next := e.next
+	if next == nil {
 		q.tail = nil
 	}
-	q.head, e.next, e.prev, e.side = e.next, nil, nil, absent
+	q.head, e.next, e.prev, e.side = next, nil, nil, absent
+	return next
 }
 
 func (q *queue[T]) remove(e *Entry[T]) {
 	if e == q.head {
-		q.pop()
+		q.pop(e)
 		return
 	}
 	if e.prev.next = e.next; e.next == nil {
@@ -109,12 +111,12 @@ func (q *queue[T]) remove(e *Entry[T]) {
 	e.next, e.prev, e.side = nil, nil, absent
 }
 
-// grow answers a long chain in the array seen. If the table is loaded it gets more
-// buckets; if it is merely unlucky, it tolerates longer chains.
-func (t *Table[T]) grow(depth int32, seen *[]bucket[T]) {
+// grow answers collisions in the array seen. If that is loaded, a larger one
+// replaces it. If it is merely unlucky, it is looked at less often.
+func (t *Table[T]) grow(seen *[]bucket[T]) {
 	t.growing.Lock()
 	defer t.growing.Unlock()
-	if depth < t.chain.Load() || seen != t.buckets.Load() {
+	if t.patience.Load() >= 0 || seen != t.buckets.Load() {
 		return
 	}
 	old := *seen
@@ -128,16 +130,17 @@ func (t *Table[T]) grow(depth int32, seen *[]bucket[T]) {
 		}
 	}
 	if len(used) < len(old)/2 {
-		t.chain.Add(1)
+		t.refusals++
 	} else {
 		buckets := make([]bucket[T], 1<<bits.Len(uint(max(len(used), len(old)))))
 		for _, from := range used {
 			to, _ := bucketOf(buckets, from.key()).start(from.key())
 			to.head, to.tail, to.side = from.head, from.tail, from.side
 		}
-		t.chain.Store(firstChain)
+		t.refusals = 0
 		t.buckets.Store(&buckets)
 	}
+	t.patience.Store(int64(len(*t.buckets.Load())) << min(t.refusals, 6))
 	for i := range old {
 		old[i].moved = seen != t.buckets.Load()
 		old[i].lock.Unlock()

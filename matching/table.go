@@ -74,11 +74,13 @@ type Table[T any] struct {
 	// ordered has a bit set for each of orders that is in force. A bit changes
 	// under its order's lock, and is read under that or any bucket's.
 	ordered atomic.Uint64
-	// chain is the number of keys in one bucket that prompts growth.
-	chain   atomic.Int32
-	growing sync.Mutex
 	_       [64]byte
-	orders  [orderCount]order[T]
+	// patience is how many more collisions it takes to consider growing.
+	patience atomic.Int64
+	growing  sync.Mutex
+	// refusals counts the times that the table has proved large enough.
+	refusals int
+	orders   [orderCount]order[T]
 }
 
 // New returns an empty table.
@@ -86,15 +88,15 @@ func New[T any]() *Table[T] {
 	t := new(Table[T])
 	buckets := make([]bucket[T], firstBuckets)
 	t.buckets.Store(&buckets)
-	t.chain.Store(firstChain)
+	t.patience.Store(firstBuckets)
 	return t
 }
 
-// Post removes and returns the earliest message that fits the receive r. If
-// there is none, it inserts r and returns nil.
-func (t *Table[T]) Post(r *Entry[T]) *Entry[T] {
-	r.stamp = 0
-	return t.match(r.Key, receive, r)
+// Post removes and returns the earliest message that fits the key k. If there
+// is none, it inserts r as a receive with that key, and returns nil.
+func (t *Table[T]) Post(k Key, r *Entry[T]) *Entry[T] {
+	r.Key, r.stamp = k, 0
+	return t.match(k, receive, r)
 }
 
 // Arrive removes and returns the earliest receive that fits the message m. If
@@ -122,6 +124,33 @@ func (t *Table[T]) Peek(k Key, r *Entry[T], see func(m *Entry[T])) bool {
 	return t.matchSlowly(k, receive, r, see) != nil
 }
 
+// A Run is the receives that wait under one key, locked, so that a burst of
+// messages with that key can take them in turn.
+type Run[T any] struct {
+	bucket *bucket[T]
+	queue  *queue[T]
+}
+
+// Run returns the run of k, or false if there is none or wildcards are in use.
+// The caller must not use the table until it has closed the run.
+func (t *Table[T]) Run(k Key) (Run[T], bool) {
+	b := t.lock(k)
+	if q := b.find(k); q != nil && q.side == receive && !t.inOrder(k) {
+		return Run[T]{b, q}, true
+	}
+	b.lock.Unlock()
+	return Run[T]{}, false
+}
+
+// First returns the earliest receive.
+func (r Run[T]) First() *Entry[T] { return r.queue.head }
+
+// Take removes first, which is the earliest receive, and returns the next or nil.
+func (r Run[T]) Take(first *Entry[T]) *Entry[T] { return r.queue.pop(first) }
+
+// Close unlocks the run.
+func (r Run[T]) Close() { r.bucket.lock.Unlock() }
+
 // Vacant reports that nothing waits under k, which has no wildcard, and that no
 // wildcard could fit it.
 func (t *Table[T]) Vacant(k Key) bool {
@@ -145,7 +174,7 @@ func (t *Table[T]) match(k Key, s side, e *Entry[T]) *Entry[T] {
 		return t.matchSlowly(k, s, e, nil)
 	case q != nil && q.side != s:
 		partner := q.head
-		q.pop()
+		q.pop(partner)
 		b.lock.Unlock()
 		return partner
 	case q != nil && e != nil:
@@ -175,7 +204,7 @@ func (t *Table[T]) matchSlowly(k Key, s side, e *Entry[T], see func(*Entry[T])) 
 		see(partner)
 	case q != nil && q.side != s:
 		partner = q.head
-		q.pop()
+		q.pop(partner)
 	case e != nil:
 		t.insertAndUnlock(b, e, s)
 		return nil
@@ -192,8 +221,8 @@ func (t *Table[T]) insertAndUnlock(b *bucket[T], e *Entry[T], s side) {
 	}
 	q.push(e, s)
 	b.lock.Unlock()
-	if depth >= t.chain.Load() {
-		t.grow(depth, buckets)
+	if depth > 0 && t.patience.Add(-int64(depth)) < 0 {
+		t.grow(buckets)
 	}
 }
 

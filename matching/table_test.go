@@ -66,7 +66,7 @@ func TestAgreesWithListModel(t *testing.T) {
 				}
 			case op < 8:
 				e.Key = open
-				if got, expected = table.Post(e), want.message(open, true); expected == nil {
+				if got, expected = table.Post(e.Key, e), want.message(open, true); expected == nil {
 					want.receives = append(want.receives, e)
 				}
 			case op == 8:
@@ -125,7 +125,7 @@ func TestConcurrentMatchingKeepsOrder(t *testing.T) {
 				if i%7000 == 6999 {
 					r.Key.Tag = Any
 				}
-				pair(r, table.Post(r))
+				pair(r, table.Post(r.Key, r))
 			}
 		})
 	}
@@ -138,7 +138,7 @@ func TestMatchingAllocatesNothing(t *testing.T) {
 	for _, k := range []Key{{Tag: 1}, {Source: Any, Tag: Any}} {
 		r := &entry{Key: k}
 		assert.Zero(t, testing.AllocsPerRun(100, func() {
-			table.Post(r)
+			table.Post(r.Key, r)
 			table.TakeReceive(Key{Tag: 1})
 		}))
 	}
@@ -163,7 +163,7 @@ func BenchmarkMatch(b *testing.B) {
 				r, base := &new([3]entry)[1], 32*(cores.Add(1)-1) // Padded on both sides.
 				for i := int64(0); pb.Next(); i++ {
 					r.Key.Tag = base + i%8
-					locked(func() { table.Post(r) })
+					locked(func() { table.Post(r.Key, r) })
 					locked(func() { table.TakeReceive(r.Key) })
 				}
 			})

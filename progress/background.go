@@ -55,6 +55,7 @@ func (d *device) serve() {
 		d.lock.Unlock()
 		if sleep {
 			d.port.Sleep(nap)
+			proc.RouseMonitor()
 		} else if d.engine.queued.Load() != 0 {
 			runtime.Gosched()
 		}

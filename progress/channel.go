@@ -16,6 +16,13 @@ const (
 	Nobody = -2
 )
 
+// Unreported is a bit of a scope. It suits traffic whose failure its user reports
+// in another way: closing does not mention its undelivered messages.
+const Unreported = 1
+
+// reported is what a message of the scope adds to the counts of delivery.
+func reported(scope uint64) uint64 { return ^scope & Unreported }
+
 // A Type describes a buffer's elements.
 type Type struct {
 	Name string
@@ -54,6 +61,7 @@ type Group struct {
 type Channel struct {
 	engine *Engine
 	dev    *device
+	table  *matching.Table[*op]
 	group  Group
 	scope  uint64
 	lane   uint32
@@ -69,7 +77,7 @@ type Channel struct {
 // lane. Channels of different lanes spread over the devices.
 func (e *Engine) Channel(g Group, scope uint64, lane uint32) Channel {
 	return Channel{
-		engine: e, dev: e.devices[lane%uint32(len(e.devices))], group: g,
+		engine: e, table: e.table, dev: e.devices[lane%uint32(len(e.devices))], group: g,
 		scope: scope, lane: lane, troubleBit: troubleBit(scope), ctx: context.Background(),
 	}
 }
@@ -148,9 +156,13 @@ func (c *Channel) badAddress(rank, tag int, open bool) *cause {
 	return nil
 }
 
+func (c *Channel) key(source, tag int) matching.Key {
+	return matching.Key{Scope: c.scope, Source: int32(source), Tag: int64(tag)}
+}
+
 // prepare makes the new op o one of this channel's, and returns its use.
 func (c *Channel) prepare(o *op, k kind, buf []byte, t *Type, source, tag int) uint32 {
 	o.kind, o.ch, o.typ, o.buf = k, c, t, buf
-	o.entry.Key = matching.Key{Scope: c.scope, Source: int32(source), Tag: int64(tag)}
-	return o.state
+	o.entry.Key = c.key(source, tag)
+	return o.use()
 }

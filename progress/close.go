@@ -21,8 +21,7 @@ type farewell struct {
 	// owesAnswer is set from the peer's bye until this rank's answer.
 	owesAnswer bool
 	// delivered is how many eager messages the peer has reported as received.
-	// lost counts the sends that failed while this rank was closing.
-	delivered, lost uint64
+	delivered uint64
 }
 
 // Close leaves the job. It fails the receives that have not been matched, and
@@ -78,6 +77,7 @@ func (e *Engine) sayBye() {
 		}
 	})
 	e.broadcast(notice{Closed: &closedNotice{Linked: slices.Collect(maps.Keys(count))}})
+	e.countBye(e.rank, 0)
 	e.eachDevice(func(d *device) {
 		for _, l := range links {
 			if l.dev == d {
@@ -123,8 +123,20 @@ func (d *device) leave() {
 func (l *link) heardBye(delivered, byes uint64) {
 	l.delivered, l.owesAnswer = delivered, true
 	l.answerBye()
-	if e := l.dev.engine; uint64(e.peers[l.rank].byes.Add(1)) == byes {
-		e.peerClosed(l.rank)
+	l.dev.engine.countBye(l.rank, byes)
+}
+
+// countBye counts a rank's bye on one of its links, or its notice if links is
+// zero. The rank has closed when all have come: the links' behind its messages,
+// the notice behind its revocations.
+func (e *Engine) countBye(rank int, links uint64) {
+	e.mu.Lock()
+	p := &e.peers[rank]
+	p.byes, p.links = p.byes+1, max(p.links, links)
+	complete := p.links > 0 && p.byes == p.links+1
+	e.mu.Unlock()
+	if complete {
+		e.peerClosed(rank)
 	}
 }
 
@@ -155,9 +167,6 @@ func (e *Engine) sweepDeparted() {
 				continue
 			}
 			for _, o := range l.sends() {
-				if d.closing {
-					l.lost++
-				}
 				l.abandon(o, &cause{rank: l.rank, err: ErrClosed})
 			}
 		}
@@ -204,16 +213,16 @@ func (c *Channel) allDeparted() (why *cause) {
 
 // undelivered reports the messages that their destinations did not receive.
 func (e *Engine) undelivered() (err error) {
-	missing := map[int]int{}
+	missing := make([]int, len(e.peers))
 	e.eachDevice(func(d *device) {
 		for _, l := range d.used {
-			if n := l.sent - l.delivered + l.lost; n > 0 {
-				missing[l.rank] += int(n)
-			}
+			missing[l.rank] += int(l.sent - l.delivered)
 		}
 	})
-	for _, rank := range slices.Sorted(maps.Keys(missing)) {
-		err = errors.Join(err, &PeerError{Rank: e.rank, Peer: rank, Op: "close", Err: &UndeliveredError{missing[rank]}})
+	for rank, n := range missing {
+		if n += int(e.peers[rank].lost.Load()); n > 0 {
+			err = errors.Join(err, &PeerError{Rank: e.rank, Peer: rank, Op: "close", Err: &UndeliveredError{n}})
+		}
 	}
 	return err
 }

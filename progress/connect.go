@@ -108,7 +108,7 @@ func (e *Engine) introduce(s settings.Settings, name string, ports []transport.D
 	e.thresholds = thresholds(s, ports[0].Limits())
 	for i, port := range ports {
 		d := &device{
-			engine: e, port: port, limits: port.Limits(), endpoint: int(peers[e.rank].first) + i,
+			engine: e, table: e.table, port: port, limits: port.Limits(), endpoint: int(peers[e.rank].first) + i,
 			links: make([]*link, len(addresses)), settled: make(chan struct{}),
 		}
 		if e.thresholds.Eager > 0 {

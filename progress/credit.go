@@ -33,11 +33,11 @@ func (l *link) spend(cost int) bool {
 	return false
 }
 
-// repay counts an eager message as received, and frees its credit. It reports
+// repay counts eager messages as received, and frees their credit. It reports
 // whether it is time to settle.
-func (l *link) repay(size int) bool {
-	l.taken++
-	l.owed += eagerCost(size)
+func (l *link) repay(scope uint64, count, cost int) bool {
+	l.taken += reported(scope) * uint64(count)
+	l.owed += cost
 	return 4*l.owed >= l.window
 }
 

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/spin"
+	"github.com/gompi/gompi/matching"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -21,6 +22,7 @@ type device struct {
 
 	engine *Engine
 	port   transport.Device
+	table  *matching.Table[*op]
 	// eagerBelow is the first size that takes a rendezvous.
 	eagerBelow int
 	// links is indexed by endpoint. used lists those that exist, and backlog
@@ -54,9 +56,9 @@ func (d *device) setHolding(v uint32) { spin.StoreRelease(&d.held, v) }
 
 func (d *device) noteActivity() { spin.StoreRelease(&d.activity, d.activity+1) }
 
-// release sends what the back end holds back.
+// release sends what the back end holds back. Requests from Failed have no device.
 func (d *device) release() {
-	if d.holding() {
+	if d != nil && d.holding() {
 		d.poll(true)
 	}
 }

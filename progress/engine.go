@@ -66,10 +66,13 @@ type peer struct {
 	first, devices uint32
 	// budget is its budget for unexpected messages.
 	budget int
-	// byes counts its links that have said bye.
-	byes atomic.Uint32
+	// links is how many of its links will say bye; see countBye. The engine's mu
+	// guards both.
+	byes, links uint64
 	// closed is set once all its messages have arrived, and it takes no more.
 	closed atomic.Bool
+	// lost counts the sends that failed for that reason, unknown to their callers.
+	lost atomic.Int64
 }
 
 // endpoint returns the peer's device for a lane.
@@ -114,6 +117,9 @@ func (e *Engine) Context() context.Context { return e.ctx }
 // Alloc returns n zeroed bytes that peers on this host can copy without a system
 // call. The memory is recycled but never unmapped, and grants no access by itself.
 func (e *Engine) Alloc(n int) ([]byte, error) {
+	if e.ctx.Err() != nil {
+		return nil, e.haltError("allocate")
+	}
 	buf, err := e.heap.Alloc(n)
 	if err != nil {
 		return nil, fmt.Errorf("gompi: rank %d: allocate: %w", e.rank, err)

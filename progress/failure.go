@@ -32,7 +32,7 @@ func (e *Engine) obstacle(scope uint64, tag int64) *cause {
 // its doomed messages. The device's lock keeps the selected ops from being
 // recycled meanwhile.
 func (d *device) sweep(stranded func(r *op) *cause) {
-	table := d.engine.table
+	table := d.table
 	for _, entry := range table.Select(func(entry *matching.Entry[*op]) bool { return entry.Value.dev == d }) {
 		if o := entry.Value; o.isMessage() {
 			if l := o.link; d.doomed(o) && table.Remove(entry) {

@@ -36,6 +36,8 @@ type link struct {
 	taken        uint64
 	// waiting counts the peer's messages that no receive has taken.
 	waiting int
+	// surprised is set if the last one was unexpected, as the next probably is.
+	surprised bool
 	// offers holds those that the peer can withdraw, by its transfer id.
 	offers map[uint64]*op
 

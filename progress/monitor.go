@@ -18,8 +18,8 @@ type notice struct {
 
 // A closedNotice says that its sender has closed.
 type closedNotice struct {
-	// Linked are the ranks that hear it on their links instead, in order with
-	// their messages.
+	// Linked are the ranks that also hear it on their links, in order with its
+	// messages.
 	Linked []int
 }
 
@@ -64,7 +64,9 @@ func (e *Engine) hear(from int, encoded []byte) {
 	}
 	switch {
 	case n.Closed != nil:
-		if !slices.Contains(n.Closed.Linked, e.rank) {
+		if slices.Contains(n.Closed.Linked, e.rank) {
+			e.countBye(from, 0)
+		} else {
 			e.peerClosed(from)
 		}
 	case n.Revoke != nil:

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -30,14 +31,16 @@ const finished = 1
 //   - Its maker owns an op until it enters the table or its device's lock drops.
 //   - While it is pending, its device's lock guards it. Every completion holds
 //     that lock, so a holder who sees it pending knows that it stays so.
-//   - Storing finished passes it to whoever advances the state to the next use.
+//   - Storing finished passes it to whoever advances the state to the next use,
+//     under the lock of its home.
 type op struct {
 	// entry's key is the pattern of a pending receive, and otherwise the
 	// message's envelope.
 	entry matching.Entry[*op]
 	state uint32
 	kind  kind
-	// rare is set if any field of extra is.
+	// rare is set if any field of extra is, and on all that wait in the table but
+	// plain receives without a context.
 	rare bool
 	// dev and home never change.
 	dev  *device
@@ -48,6 +51,14 @@ type op struct {
 	// size is the message's, in bytes.
 	size int
 	next *op // In a free list.
+
+	// link is where a message came from, or where a delayed send goes.
+	link *link
+	// A message's payload lies in small or spill. signature is its elements'.
+	spill     *[]byte
+	small     body
+	signature uint32
+
 	extra
 }
 
@@ -57,20 +68,19 @@ type extra struct {
 	watch *watch
 	// dest is a send's destination in its channel.
 	dest int
+	// lost counts a failed send until its caller learns of it.
+	lost *atomic.Int64
 	// parcel is a send's place in the backlog, and transfer its rendezvous.
 	parcel   *parcel
 	transfer *transfer
 	// claimed is the message that a claim took.
 	claimed *op
-	// link is where a message came from. Its payload lies in small or spill.
-	link  *link
-	spill *[]byte
-	small body
-	// signature is that of a message's elements.
-	signature uint32
 }
 
 func (o *op) isMessage() bool { return o.kind >= kindEager }
+
+// use returns the state of an op that the caller owns.
+func (o *op) use() uint32 { return atomic.LoadUint32(&o.state) }
 
 // pending reports whether the use of o that began in the given state goes on.
 func (o *op) pending(use uint32) bool { return atomic.LoadUint32(&o.state) == use }
@@ -84,13 +94,27 @@ func (o *op) complete() {
 	}
 }
 
-func (o *op) markFinished() { spin.StoreRelease(&o.state, o.state|finished) }
+func (o *op) markFinished() { spin.StoreRelease(&o.state, o.use()|finished) }
 
 func (o *op) setError(c *cause) { o.rare, o.err = true, c.in(o.ch.engine.rank, o.String()) }
 
 func (o *op) fail(c *cause) {
 	o.setError(c)
+	if o.kind == kindSend && !c.local && errors.Is(c.err, ErrClosed) && reported(o.ch.scope) != 0 {
+		o.lost = &o.ch.engine.peers[c.rank].lost
+		o.lost.Add(1)
+	}
 	o.complete()
+}
+
+// clear resets the extra fields of a consumed op, and returns its error.
+func (o *op) clear() error {
+	err := o.err
+	if o.lost != nil {
+		o.lost.Add(-1)
+	}
+	o.rare, o.extra = false, extra{}
+	return err
 }
 
 // String describes the call, with ranks as its caller numbers them.

@@ -60,40 +60,22 @@ func (d *device) newOp(tag int) *op {
 	return o
 }
 
-// An opChain collects ops of one home for a single visit to it.
-type opChain struct {
-	head, tail *op
-	length     int
+// put recycles o, which has no extra field set, and advances it to its next use.
+// The list is o's home, and locked.
+func (l *opList) put(o *op) {
+	next := o.use()&^finished + 2
+	spin.StoreRelease(&o.state, next)
+	if o.buf = nil; next != 0 { // Else its uses are spent: a stale handle must never fit again.
+		o.next, l.head = l.head, o
+		l.room--
+	}
 }
 
-// add takes o, whose state has advanced to its next use.
-func (c opChain) add(o *op) opChain {
-	if o.rare {
-		o.rare, o.extra = false, extra{}
-	}
-	if o.buf, o.next = nil, c.head; o.state == 0 {
-		return c // Its uses are spent: a stale handle must never fit again.
-	}
-	if c.head == nil {
-		c.tail = o
-	}
-	return opChain{o, c.tail, c.length + 1}
-}
-
-// recycle returns the ops to their home. Those made by Failed have none.
-func (c opChain) recycle() {
-	if c.head == nil || c.head.home == nil {
-		return
-	}
-	l := c.head.home
-	l.lock.Lock()
-	if l.room >= c.length || l.head == nil {
-		c.tail.next = l.head
-	} else {
+// unlock ends a series of puts.
+func (l *opList) unlock() {
+	if l.room < 0 {
 		l.overflow.Put(l.head)
-		l.room = opBatch
+		l.head, l.room = nil, opBatch
 	}
-	l.head = c.head
-	l.room -= c.length
 	l.lock.Unlock()
 }

@@ -21,7 +21,7 @@ func (c *Channel) Iprobe(t *Type, source, tag int) (bool, Status, error) {
 		c.dev.glance()
 		// A rank that has closed has sent its last message, so ask that first.
 		why := c.stranded(source, tag)
-		found = c.engine.table.Peek(o.entry.Key, nil, func(m *matching.Entry[*op]) { o.describe(m.Value) })
+		found = c.table.Peek(o.entry.Key, nil, func(m *matching.Entry[*op]) { o.describe(m.Value) })
 		if !found && why != nil {
 			o.setError(why)
 		}
@@ -41,23 +41,25 @@ type Message struct {
 	op  *op
 	use uint32
 	ch  *Channel
+	typ *Type
 }
 
 // Claim is Probe, but takes the message, so that no other receive can.
 func (c *Channel) Claim(t *Type, source, tag int) (Message, Status, error) {
 	r := c.receive(kindClaim, nil, t, source, tag)
-	r.join()
+	r.await(c)
 	o := r.op
 	var m Message
 	if o.claimed != nil {
-		m = Message{o.claimed, o.claimed.state, c}
+		m = Message{o.claimed, o.claimed.use(), c, t}
 	}
-	status, err := o.collect()
+	status, err := r.collect()
 	return m, status, err
 }
 
-// Recv receives the message into buf and consumes it. It cannot be cancelled.
-func (m Message) Recv(buf []byte, t *Type) (Status, error) {
+// Recv receives the message into buf, which holds elements of the type given to
+// Claim, and consumes it. It cannot be cancelled.
+func (m Message) Recv(buf []byte) (Status, error) {
 	if m.op == nil {
 		return Status{Source: Nobody, Tag: Any}, nil
 	}
@@ -66,7 +68,7 @@ func (m Message) Recv(buf []byte, t *Type) (Status, error) {
 	}
 	key, d := m.op.entry.Key, m.ch.dev
 	r := d.newOp(int(key.Tag))
-	use := m.ch.prepare(r, kindReceive, buf, t, int(key.Source), int(key.Tag))
+	use := m.ch.prepare(r, kindReceive, buf, m.typ, int(key.Source), int(key.Tag))
 	d.lock.Lock()
 	d.meet(r, m.op)
 	d.lock.Unlock()

@@ -27,7 +27,7 @@ func (c *Channel) Irecv(buf []byte, t *Type, source, tag int) Request {
 		if c.post(r, source, tag); c.expiry != nil {
 			r.obey(c)
 		}
-	} else if m := c.engine.table.Post(&o.entry); m != nil || c.hindered() {
+	} else if m := c.table.Post(c.key(source, tag), &o.entry); m != nil || c.hindered() {
 		c.posted(r, m, source, tag)
 	}
 	return r
@@ -48,11 +48,12 @@ func (c *Channel) receive(k kind, buf []byte, t *Type, source, tag int) Request 
 
 // post posts a new receive, probe or claim, in all cases.
 func (c *Channel) post(r Request, source, tag int) {
-	o, table := r.op, c.engine.table
+	o, table := r.op, c.table
+	o.rare = o.kind != kindReceive || c.expiry != nil
 	switch {
 	case c.unusual(source, tag) && !c.admit(o, source, tag):
 	case o.kind != kindProbe:
-		c.posted(r, table.Post(&o.entry), source, tag)
+		c.posted(r, table.Post(o.entry.Key, &o.entry), source, tag)
 	case table.Peek(o.entry.Key, &o.entry, func(m *matching.Entry[*op]) { o.describe(m.Value) }):
 		o.complete()
 	default:
@@ -126,27 +127,65 @@ func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 		x.state, x.size = met, len(payload)
 		quick.Copy(x.buf, payload)
 	} else {
-		entry := d.engine.table.TakeReceive(key)
+		var entry *matching.Entry[*op]
+		if !l.surprised || len(payload) > len(body{}) {
+			entry = d.table.TakeReceive(key)
+		}
 		if entry == nil {
 			l.keep(h, payload, nil)
 			return
 		}
 		r := entry.Value
-		if r.kind != kindReceive || !plain(h, payload, r.typ, r.buf) || r.ch.expiry != nil && r.ch.ctx.Err() != nil {
+		if !plain(h, payload, r.typ, r.buf) || r.rare && (r.kind != kindReceive || r.ch.expired() != nil) {
 			l.keep(h, payload, r)
 			return
 		}
 		r.entry.Key, r.size = key, len(payload)
 		quick.Copy(r.buf, payload)
-		if r.rare {
-			r.complete()
-		} else {
-			r.markFinished()
-		}
+		r.complete()
 	}
-	if l.repay(len(payload)) {
+	if l.repay(h.A, 1, eagerCost(len(payload))) {
 		l.settle()
 	}
+}
+
+// ReceivedBurst implements [transport.BurstHandler].
+func (d *device) ReceivedBurst(endpoint int, burst []transport.Message) {
+	for len(burst) > 0 {
+		n := 0
+		if len(burst) > 1 && burst[0].Header == burst[1].Header && d.expectation.state != expectant {
+			n = d.linkTo(endpoint).deliverRun(burst)
+		}
+		if n == 0 {
+			d.Received(endpoint, burst[0].Header, burst[0].Payload)
+		}
+		burst = burst[max(n, 1):]
+	}
+}
+
+// deliverRun delivers the leading messages that share an envelope, as far as
+// undisturbed receives wait for them, and returns how many.
+func (l *link) deliverRun(burst []transport.Message) (n int) {
+	h := burst[0].Header
+	run, ok := l.dev.table.Run(keyOf(h))
+	if !ok {
+		return 0
+	}
+	cost := 0
+	for e := run.First(); e != nil && n < len(burst) && burst[n].Header == h; n++ {
+		r, payload := e.Value, burst[n].Payload
+		if r.rare || !plain(h, payload, r.typ, r.buf) {
+			break
+		}
+		buf, size := r.buf, len(payload)
+		e, r.size, cost = run.Take(e), size, cost+eagerCost(size)
+		quick.Copy(buf, payload)
+		r.markFinished()
+	}
+	if run.Close(); l.repay(h.A, n, cost) {
+		l.settle()
+	}
+	return n
 }
 
 // plain reports whether an arrival can go straight to a receive's buffer.
@@ -192,7 +231,7 @@ func (d *device) meet(r, m *op) {
 		}
 		r.complete()
 	case r.kind == kindClaim:
-		r.rare, r.claimed = true, m
+		r.claimed = m
 		r.complete()
 		return
 	case m.kind == kindEager:

@@ -267,7 +267,7 @@ func (l *link) advance(t *transfer, n int) {
 
 // withdraw gives an offer back, unless a receive has claimed it.
 func (l *link) withdraw(id uint64) {
-	if m := l.offers[id]; m != nil && l.dev.engine.table.Remove(&m.entry) {
+	if m := l.offers[id]; m != nil && l.dev.table.Remove(&m.entry) {
 		l.post(control(verbWithdrawn, id, 0), nil)
 		l.forget(m)
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
-
-	"github.com/gompi/gompi/internal/spin"
 )
 
 // Status describes a message.
@@ -23,7 +21,7 @@ type Request struct {
 
 // Failed returns a request that has completed with err.
 func Failed(err error) Request {
-	return Request{op: &op{state: finished, rare: true, extra: extra{err: err}}}
+	return Request{op: &op{state: finished, home: new(opList), typ: &Type{Size: 1}, rare: true, extra: extra{err: err}}}
 }
 
 func (r Request) pending() bool { return r.op != nil && r.op.pending(r.use) }
@@ -44,27 +42,43 @@ func (r Request) lock() *device {
 
 // Wait blocks until the operation completes, and consumes the request.
 func (r Request) Wait() (Status, error) {
-	o := r.op
-	if o == nil {
+	if r.op == nil {
 		return Status{}, nil
 	}
-	if o.pending(r.use) {
+	if r.op.pending(r.use) {
 		r.await(nil)
 	}
-	if !r.consume() {
-		return Status{}, ErrConsumed
-	}
-	if o.dev == nil {
-		return Status{}, o.err
-	}
-	o.dev.release()
-	return o.collect()
+	r.op.dev.release()
+	return r.collect()
 }
 
-// consume takes a finished op for the caller, unless another call has.
-func (r Request) consume() bool {
-	return atomic.CompareAndSwapUint32(&r.op.state, r.use|finished, r.use+2)
+// finish is Wait for the request of a blocking call, whose context nobody else
+// watches.
+func (r Request) finish() (Status, error) {
+	r.await(r.op.ch)
+	return r.collect()
 }
+
+// collect consumes a request that is not pending, and returns its outcome.
+func (r Request) collect() (s Status, err error) {
+	o, home := r.op, r.op.home
+	home.lock.Lock()
+	if !r.ripe() {
+		home.lock.Unlock()
+		return Status{}, ErrConsumed
+	}
+	if s = o.status(); o.rare {
+		if err = o.clear(); err != nil {
+			s.Count = 0
+		}
+	}
+	home.put(o)
+	home.unlock()
+	return s, err
+}
+
+// ripe reports whether the request has finished and is not consumed.
+func (r Request) ripe() bool { return atomic.LoadUint32(&r.op.state) == r.use|finished }
 
 // A Handle is a [Request], or a type defined from it.
 type Handle interface {
@@ -76,58 +90,39 @@ type Handle interface {
 
 // WaitAll waits for all requests, even after an error, and joins their errors.
 func WaitAll[H Handle](requests []H) error {
-	var (
-		errs  []error
-		spent opChain
-		home  *opList
-	)
-	for _, h := range requests {
-		r := Request(h)
-		if r.op == nil {
-			continue
-		}
-		if r.op.pending(r.use) {
-			r.await(nil)
-		}
-		if !r.consume() {
-			errs = append(errs, ErrConsumed)
-			continue
-		}
-		if r.op.rare && r.op.err != nil {
-			errs = append(errs, r.op.err)
-		}
-		if r.op.home != home {
-			spent.recycle()
-			if home, spent = r.op.home, (opChain{}); home != nil {
-				r.op.dev.release()
+	var errs []error
+	for len(requests) > 0 {
+		n := consumeRun(requests)
+		if n == 0 {
+			if _, err := Request(requests[0]).Wait(); err != nil {
+				errs = append(errs, err)
 			}
 		}
-		spent = spent.add(r.op)
+		requests = requests[max(n, 1):]
 	}
-	spent.recycle()
 	return errors.Join(errs...)
 }
 
-// finish is Wait for the request of a blocking call. No other handle to its op
-// exists, and nobody else watches its context.
-func (r Request) finish() (Status, error) {
-	r.join()
-	return r.op.collect()
-}
-
-// join is finish without the recycling.
-func (r Request) join() {
-	r.await(r.op.ch)
-	spin.StoreRelease(&r.op.state, r.use+2)
-}
-
-// collect recycles a consumed op and returns its outcome.
-func (o *op) collect() (s Status, err error) {
-	if s = o.status(); o.rare && o.err != nil {
-		s.Count, err = 0, o.err
+// consumeRun consumes, under one lock, the leading requests that have succeeded
+// and share a home. It returns how many.
+func consumeRun[H Handle](requests []H) (n int) {
+	first := Request(requests[0])
+	if first.op == nil || !first.ripe() {
+		return 0
 	}
-	opChain{}.add(o).recycle()
-	return s, err
+	first.op.dev.release()
+	home := first.op.home
+	home.lock.Lock()
+	for _, h := range requests {
+		r := Request(h)
+		if r.op == nil || r.op.home != home || !r.ripe() || r.op.rare {
+			break
+		}
+		home.put(r.op)
+		n++
+	}
+	home.unlock()
+	return n
 }
 
 // Test makes progress without blocking. If the operation has completed, it
@@ -177,7 +172,7 @@ func (r Request) cancel(why *cause) {
 		l := o.link
 		l.recall(o, why)
 		l.loopBack()
-	} else if o.transfer == nil && d.engine.table.Remove(&o.entry) {
+	} else if o.transfer == nil && d.table.Remove(&o.entry) {
 		o.fail(why)
 	}
 }

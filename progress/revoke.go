@@ -12,19 +12,21 @@ type revoked struct {
 }
 
 type revokeNotice struct {
-	What revoked
+	What []revoked
 	// Rank is to blame.
 	Rank   int
 	Reason string
 }
 
-// Revoke fails the channel's operations with the given tag, or all of them if
-// it is [Any], on every member, now and from now on. Matched messages still
-// arrive, and others are dropped. The errors match [ErrRevoked], quote the
-// reason, and blame the rank that it blames, or else this one.
-func (c *Channel) Revoke(tag int, reason error) {
-	e := c.engine
-	n := &revokeNotice{What: revoked{c.scope, int64(tag)}, Rank: e.rank, Reason: reason.Error()}
+// Revoke fails the operations with the given tag, or all if it is [Any], of some
+// of the engine's channels at once: on every member, now and from now on. Matched
+// messages still arrive, and others are dropped. The errors match [ErrRevoked],
+// quote the reason, and blame the rank that it blames, or else this one.
+func (e *Engine) Revoke(reason error, tag int, channels ...*Channel) {
+	n := &revokeNotice{Rank: e.rank, Reason: reason.Error()}
+	for _, c := range channels {
+		n.What = append(n.What, revoked{c.scope, int64(tag)})
+	}
 	if p, ok := errors.AsType[*PeerError](reason); ok {
 		n.Rank = p.Peer
 	}
@@ -33,12 +35,15 @@ func (c *Channel) Revoke(tag int, reason error) {
 }
 
 func (e *Engine) revoke(n *revokeNotice) {
+	why := &cause{rank: n.Rank, err: fmt.Errorf("%w after: %s", ErrRevoked, n.Reason)}
 	e.mu.Lock()
-	if e.revoked[n.What] == nil {
-		e.revoked[n.What] = &cause{rank: n.Rank, err: fmt.Errorf("%w after: %s", ErrRevoked, n.Reason)}
+	for _, what := range n.What {
+		e.trouble.Or(troubleBit(what.Scope))
+		if e.revoked[what] == nil {
+			e.revoked[what] = why
+		}
 	}
 	e.mu.Unlock()
-	e.trouble.Or(troubleBit(n.What.Scope))
 	e.eachDevice(func(d *device) {
 		d.sweep(stranded)
 		for _, l := range d.used {

@@ -60,7 +60,7 @@ func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
 		d.accepted(d.port.Send(endpoint, h, buf, more))
 	if sent {
 		l.credit -= cost
-		l.sent++
+		l.sent += reported(c.scope)
 	}
 	d.lock.Unlock()
 	return sent
@@ -97,6 +97,9 @@ func (c *Channel) send(o *op, dest int, mode SendMode) {
 		return
 	}
 	l := d.linkTo(c.endpoint(dest))
+	if l.listed && !l.loop && !l.down { // A caller that only posts must keep its backlog moving.
+		l.flushMessages()
+	}
 	if size < d.eagerBelow && mode == Standard && l.spend(eagerCost(size)) {
 		l.dispatch(o, envelope(verbEager, c.scope, tag, c.group.Rank, o.typ.Signature), o.buf)
 	} else {
@@ -120,7 +123,7 @@ func (l *link) dispatch(o *op, h transport.Header, payload []byte) {
 // dispatched completes the send o if its envelope was all of it.
 func (l *link) dispatched(o *op) {
 	if o.transfer == nil {
-		l.sent++
+		l.sent += reported(o.ch.scope)
 		o.complete()
 	}
 }

@@ -3,7 +3,6 @@ package progress
 import (
 	"sync"
 
-	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -19,7 +18,7 @@ var spills [17]sync.Pool
 func (l *link) keep(h transport.Header, payload []byte, r *op) {
 	d := l.dev
 	m := d.newOp(int(h.B))
-	m.entry.Key, m.rare, m.link, m.signature = keyOf(h), true, l, signatureOf(h)
+	m.entry.Key, m.link, m.signature = keyOf(h), l, signatureOf(h)
 	m.kind, m.size, m.buf = kindEager, len(payload), m.small[:]
 	if len(payload) > len(m.small) {
 		class := sizeClass(len(payload))
@@ -77,10 +76,12 @@ func (d *device) file(m *op) *op {
 		m.link.offers[id] = m
 	}
 	d.arrivals++
-	if r := e.table.Arrive(&m.entry, d.arrivals); r != nil {
-		return r.Value
+	l := m.link
+	r := d.table.Arrive(&m.entry, d.arrivals)
+	if l.surprised = r == nil; l.surprised {
+		return nil
 	}
-	return nil
+	return r.Value
 }
 
 // doomed reports whether no receive can ever take the message m. An offer that
@@ -105,7 +106,7 @@ func (d *device) discard(m *op) bool {
 
 // consume forgets the message m, and counts it as received.
 func (l *link) consume(m *op) {
-	if m.kind == kindEager && l.repay(m.size) {
+	if m.kind == kindEager && l.repay(m.entry.Key.Scope, 1, eagerCost(m.size)) {
 		l.settle()
 	}
 	l.forget(m)
@@ -119,9 +120,11 @@ func (l *link) forget(m *op) {
 	}
 	if m.spill != nil {
 		spills[sizeClass(len(*m.spill))].Put(m.spill)
+		m.spill = nil
 	}
-	spin.StoreRelease(&m.state, m.state&^finished+2)
-	opChain{}.add(m).recycle()
+	m.home.lock.Lock()
+	m.home.put(m)
+	m.home.unlock()
 	if l.waiting--; l.owesAnswer {
 		l.answerBye()
 	}

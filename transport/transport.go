@@ -74,8 +74,8 @@ type Device interface {
 	Deregister(Region)
 	// Post starts a transfer of any size, whose operation must be among
 	// [Limits.Ops]. It answers [Done] or [Retry]. After Done, a later Poll
-	// reports the transfer's end, and a message sent after that report finds
-	// written bytes in place.
+	// reports the transfer's end, and a message that this device sends to the
+	// same peer after that report finds written bytes in place.
 	Post(Transfer) Status
 
 	// Poll sends what was held, does a bounded amount of work, and passes a
@@ -109,6 +109,20 @@ type Handler interface {
 	// Down reports, once, that peer cannot be reached. Its transfers have
 	// finished by then, and later posts to it answer [Retry].
 	Down(peer int, err error)
+}
+
+// A BurstHandler can also take several messages of one peer at once, from back
+// ends so fast that a call per message matters.
+type BurstHandler interface {
+	Handler
+	// ReceivedBurst is Received for each message in turn.
+	ReceivedBurst(peer int, burst []Message)
+}
+
+// A Message is one of a burst.
+type Message struct {
+	Header  Header
+	Payload []byte
 }
 
 // A Header travels with each message. Only the engine interprets it.
@@ -189,7 +203,8 @@ type Transfer struct {
 var (
 	// ErrAccess means that a transfer's key, range or operation is not one
 	// that its target allows. No memory was touched. The error ends the
-	// transfer, or the connection, or both.
+	// transfer, or the connection, or both. A write may have been reported as
+	// finished before its target ends the connection.
 	ErrAccess = errors.New("remote access outside a registered region")
 	// ErrRefused ends a transfer that the system forbids. The connection
 	// still carries messages.

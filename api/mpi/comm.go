@@ -14,6 +14,7 @@ import (
 // A Comm is a group of ranks with traffic of its own.
 type Comm struct {
 	shared *shared
+	types  typeCache
 	// direct carries the user's messages, collective those of collectives.
 	direct, collective progress.Channel
 	// context makes a view's context on first use. It is nil in the original.
@@ -54,7 +55,7 @@ func (env *Env) newComm(id commID, g progress.Group) *Comm {
 	return &Comm{
 		shared:     &shared{env: env},
 		direct:     env.engine.Channel(g, scope, lane),
-		collective: env.engine.Channel(g, scope+1, lane),
+		collective: env.engine.Channel(g, scope|progress.Unreported, lane),
 	}
 }
 
@@ -63,20 +64,14 @@ func (c *Comm) exists() bool { return c != nil && c.shared != nil }
 // carries returns the description of T if c can carry it, and otherwise the error
 // of the operation op.
 func carries[T any](c *Comm, op string) (*progress.Type, error) {
-	t := typeOf[T]()
-	if err := firstOf(c.unusable(), t.err); err != nil {
+	if err := c.unusable(); err != nil {
 		return nil, c.fault(op, err)
 	}
-	return &t.Type, nil
-}
-
-// known is carries for the calls that count nanoseconds. It is small enough to
-// inline, and returns nil in any doubt.
-func (c *Comm) known(id uintptr) *progress.Type {
-	if t := recentSlot(id).Load(); t != nil && t.id == id && t.err == nil && c.exists() && !c.shared.freed.Load() {
-		return &t.Type
+	t, err := lookUp[T](c)
+	if err != nil {
+		return nil, c.fault(op, err)
 	}
-	return nil
+	return t, nil
 }
 
 // unusable returns why c is no communicator, or nil.
@@ -121,6 +116,9 @@ func (c *Comm) Self() *Comm {
 func (c *Comm) WithContext(ctx context.Context) *Comm {
 	if !c.exists() {
 		return nil
+	}
+	if ctx == nil {
+		panic("gompi: nil context")
 	}
 	job := c.shared.env.engine.Context()
 	return &Comm{

@@ -21,8 +21,8 @@ type Status struct {
 // Send sends buf to rank dest. It returns once buf is free, which may be before
 // or only after the receive is posted.
 func Send[T any](c *Comm, buf []T, dest, tag int) error {
-	t := c.known(typeID[T]())
-	if t == nil {
+	t := cached[T](c)
+	if t == nil || c.shared.freed.Load() {
 		var err error
 		if t, err = carries[T](c, "Send"); err != nil {
 			return err
@@ -42,8 +42,8 @@ func Ssend[T any](c *Comm, buf []T, dest, tag int) error {
 
 // Recv receives a message of at most len(buf) elements.
 func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
-	t := c.known(typeID[T]())
-	if t == nil {
+	t := cached[T](c)
+	if t == nil || c.shared.freed.Load() {
 		var err error
 		if t, err = carries[T](c, "Recv"); err != nil {
 			return Status{}, err
@@ -68,8 +68,8 @@ func RecvAlloc[T any](c *Comm, source, tag int) ([]T, Status, error) {
 
 // Isend starts a [Send]. The caller must not change buf until it completes.
 func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
-	t := c.known(typeID[T]())
-	if t == nil {
+	t := cached[T](c)
+	if t == nil || c.shared.freed.Load() {
 		var err error
 		if t, err = carries[T](c, "Isend"); err != nil {
 			return Request(progress.Failed(err))
@@ -80,8 +80,8 @@ func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
 
 // Irecv starts a [Recv]. The caller must not touch buf until it completes.
 func Irecv[T any](c *Comm, buf []T, source, tag int) Request {
-	t := c.known(typeID[T]())
-	if t == nil {
+	t := cached[T](c)
+	if t == nil || c.shared.freed.Load() {
 		var err error
 		if t, err = carries[T](c, "Irecv"); err != nil {
 			return Request(progress.Failed(err))

@@ -40,6 +40,6 @@ func Mprobe[T any](c *Comm, source, tag int) (Message[T], Status, error) {
 
 // Recv receives the message into buf, and consumes it.
 func (m Message[T]) Recv(buf []T) (Status, error) {
-	s, err := m.m.Recv(bytesOf(buf), &typeOf[T]().Type)
+	s, err := m.m.Recv(bytesOf(buf))
 	return Status(s), err
 }

@@ -27,11 +27,18 @@ func (r Request) Done() <-chan struct{} { return progress.Request(r).Done() }
 // to follow: if its error matches [context.Canceled], nothing was delivered.
 func (r Request) Cancel() { progress.Request(r).Cancel() }
 
+// The waits below must not inline: in another package, the compiler would take
+// their slices to escape.
+
 // WaitAll waits for all requests, even after an error, and joins their errors.
+//
+//go:noinline
 func WaitAll(reqs ...Request) error { return progress.WaitAll(reqs) }
 
 // WaitAny waits for one request, zeroes its slot, and returns its index and
 // outcome. It skips zero requests, and returns -1 if there are no others.
+//
+//go:noinline
 func WaitAny(reqs ...Request) (int, Status, error) {
 	i, s, err := progress.WaitAny(reqs)
 	return i, Status(s), err

@@ -24,7 +24,6 @@ var errAbandoned = errors.New("the collective was abandoned by a panic")
 // is revoked for all: only this collective if it never began, and otherwise the
 // communicator, whose ranks may no longer agree on what has happened.
 func collect[T any](c *Comm, op string, bad error, body func(round[T]) error) (err error) {
-	t := typeOf[T]()
 	if err := c.unusable(); err != nil {
 		return c.fault(op, err)
 	}
@@ -33,19 +32,19 @@ func collect[T any](c *Comm, op string, bad error, body func(round[T]) error) (e
 		return c.fault(op, errBusy)
 	}
 	defer s.busy.Store(false)
+	t, badType := lookUp[T](c)
 	g := c.collective.Group()
-	r := round[T]{comm: c, typ: &t.Type, rank: g.Rank, size: len(g.Members), tag: s.started}
+	r := round[T]{comm: c, typ: t, rank: g.Rank, size: len(g.Members), tag: s.started}
 	s.started++
 
-	if bad = firstOf(t.err, bad); bad != nil {
+	if bad = firstOf(badType, bad); bad != nil {
 		err = c.fault(op, bad)
-		c.collective.Revoke(r.tag, err)
+		s.env.engine.Revoke(err, r.tag, &c.collective)
 		return err
 	}
 	defer func() {
 		if err != nil && !errors.Is(err, ErrRevoked) && !errors.Is(err, ErrFailed) {
-			c.direct.Revoke(AnyTag, err)
-			c.collective.Revoke(AnyTag, err)
+			s.env.engine.Revoke(err, AnyTag, &c.direct, &c.collective)
 		}
 	}()
 	if err = c.collective.Err(op, r.tag); err != nil {
@@ -69,7 +68,7 @@ func named(op string, err error) error {
 // scratch returns n elements that are the round's until its next call.
 func (r round[T]) scratch(n int) []T {
 	s := r.comm.shared
-	if words := (n*r.typ.Size+7)/8 + 1; len(s.scratch) < words {
+	if words := (n*r.typ.Size + 7) / 8; len(s.scratch) < words {
 		s.scratch = make([]uint64, words)
 	}
 	return view[T](s.scratch, n)

@@ -6,43 +6,67 @@ import (
 	"hash/crc32"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gompi/gompi/progress"
 )
 
 // An elementType is what the package knows about a Go type.
 type elementType struct {
-	// id is the runtime's identity of a pointer to the type.
-	id uintptr
+	// pointer is a nil pointer to the type, by which a type assertion knows it.
+	pointer any
 	// err is why the type cannot travel, if it cannot.
 	err error
 	progress.Type
 }
 
-// elementTypes memoises describe, by reflect.Type.
+// elementTypes memoises typeOf, by reflect.Type.
 var elementTypes sync.Map
 
 func typeOf[T any]() *elementType {
-	id := typeID[T]()
-	t := recentSlot(id).Load()
-	if t == nil || t.id != id {
-		t = describe(reflect.TypeFor[T](), id)
-		recentSlot(id).Store(t)
-	}
-	return t
-}
-
-func describe(t reflect.Type, id uintptr) *elementType {
+	t := reflect.TypeFor[T]()
 	if known, ok := elementTypes.Load(t); ok {
 		return known.(*elementType)
 	}
-	e := &elementType{id: id, Type: progress.Type{Name: t.String(), Size: max(int(t.Size()), 1)}}
+	e := &elementType{pointer: (*T)(nil), Type: progress.Type{Name: t.String(), Size: max(int(t.Size()), 1)}}
 	var s structure
 	if e.err = s.add(t, 0, t.String()); t.Kind() != reflect.Uint8 {
 		e.Signature = s.signature(t.Size())
 	}
 	elementTypes.Store(t, e)
 	return e
+}
+
+// A typeCache holds the first element types that a communicator has carried, and
+// finds one sooner than a map could hash it.
+type typeCache [8]atomic.Pointer[elementType]
+
+// cached returns the description of T, or nil. It is small enough to inline.
+func cached[T any](c *Comm) *progress.Type {
+	for i := 0; c != nil && i < len(c.types); i++ {
+		t := c.types[i].Load()
+		if t == nil {
+			break
+		}
+		if _, ok := t.pointer.(*T); ok {
+			return &t.Type
+		}
+	}
+	return nil
+}
+
+// lookUp returns the description of T, and why it cannot travel if it cannot.
+func lookUp[T any](c *Comm) (*progress.Type, error) {
+	if t := cached[T](c); t != nil {
+		return t, nil
+	}
+	t := typeOf[T]()
+	for i := 0; t.err == nil && i < len(c.types); i++ {
+		if c.types[i].Load() == nil && c.types[i].CompareAndSwap(nil, t) {
+			break
+		}
+	}
+	return &t.Type, t.err
 }
 
 // A structure is a type reduced to its scalars: their kinds and offsets, with no

@@ -1,23 +1,6 @@
 package mpi
 
-import (
-	"sync/atomic"
-	"unsafe"
-)
-
-// recentTypes caches describe by the address of a type's runtime descriptor,
-// which spares each call a map lookup.
-var recentTypes [256]atomic.Pointer[elementType]
-
-// typeID returns the address of the runtime's descriptor of *T.
-func typeID[T any]() uintptr {
-	var pointer any = (*T)(nil)
-	return *(*uintptr)(unsafe.Pointer(&pointer)) // An interface's first word is its type.
-}
-
-func recentSlot(id uintptr) *atomic.Pointer[elementType] {
-	return &recentTypes[id*0x9e3779b97f4a7c15>>56]
-}
+import "unsafe"
 
 func sizeOf[T any]() int {
 	var p *T
@@ -32,7 +15,9 @@ func bytesOf[T any](buf []T) []byte {
 // view returns n elements in the memory of buf, which is large enough and
 // aligned for them. Neither type may hold pointers.
 func view[T, From any](buf []From, n int) []T {
-	_ = bytesOf(buf)[:n*sizeOf[T]()]
+	if len(bytesOf(buf)[:n*sizeOf[T]()]) == 0 {
+		return make([]T, n)
+	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(buf))), n)
 }
 

@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"syscall"
 	"time"
 	_ "unsafe" // for go:linkname; the runtime keeps these names linkable
 )
@@ -25,6 +26,12 @@ func ID() int {
 	Unpin()
 	return id
 }
+
+// RouseMonitor makes sure that the runtime's monitor thread runs. It goes to sleep
+// when all processors are idle, and only a scheduled system call wakes it, which
+// code on raw ones never makes. Without it no goroutine is preempted, and busy
+// processors never poll the network.
+func RouseMonitor() { _ = syscall.Close(-1) }
 
 var start = time.Now()
 

@@ -10,7 +10,7 @@ func Pause()
 //go:noescape
 func Claim(p *uint32)
 
-// Fetch asks for p's cache line, which the caller will read soon.
+// ClaimAll is [Claim] for every cache line of b, which starts on one.
 //
 //go:noescape
-func Fetch(p *uint32)
+func ClaimAll(b []byte)

@@ -68,6 +68,9 @@ func (d *device) review(all bool) (empty bool) {
 		if now-c.flaggedAt < settleTime {
 			return false
 		}
+		if c.in.release() {
+			c.call(d.self)
+		}
 		d.dormant = append(d.dormant, c)
 		return true
 	})
@@ -77,13 +80,20 @@ func (d *device) review(all bool) (empty bool) {
 func (d *device) Arm() bool {
 	d.board.asleep.Store(1)
 	empty := d.review(true)
-	d.settled.Store(len(d.active) == 0)
+	var longest time.Duration
+	if d.trim(proc.Now()) {
+		longest = trimPeriod
+	}
+	if len(d.active) > 0 { // They have yet to settle.
+		longest = 2 * settleTime
+	}
+	d.longestSleep.Store(int64(longest))
 	return empty && d.copies.empty() && d.board.attention.Load() == 0
 }
 
 func (d *device) Sleep(timeout time.Duration) {
-	if timeout == 0 && !d.settled.Load() {
-		timeout = 2 * settleTime
+	if timeout == 0 {
+		timeout = time.Duration(d.longestSleep.Load())
 	}
 	d.bell.wait(timeout)
 }

@@ -30,6 +30,9 @@ type conn struct {
 	// heard is set when a message came since the last review.
 	heard, corrupt bool
 	flaggedAt      time.Duration
+	// lastBytes is the outbound data cursor at the last trim.
+	lastBytes uint32
+	trimmed   bool
 
 	board *board
 	// bell and heap are the peer's descriptors, or -1. The bell stays out of

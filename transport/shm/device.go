@@ -8,9 +8,11 @@ import (
 	"math/bits"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/internal/sharedmem"
@@ -23,9 +25,9 @@ const (
 	eagerLimit = 16 << 10
 	// pollBatch bounds the messages that one Poll takes from one ring.
 	pollBatch = 64
-	// In a burst, each side asks for a slot's cache line this many messages
-	// early. Further ahead, the two would take lines from each other.
-	claimAhead, fetchAhead = 3, 2
+	// claimAhead is how many messages early a producer in a burst asks for a
+	// slot's cache line. Further ahead, it would take lines from the consumer.
+	claimAhead = 3
 )
 
 var errCorrupt = errors.New("the peer wrote an impossible message size")
@@ -53,6 +55,8 @@ type device struct {
 	copies          copyQueue
 	regions         regions
 
+	burst [pollBatch]transport.Message
+
 	self     int
 	config   transport.Config
 	options  Options
@@ -60,8 +64,9 @@ type device struct {
 	boardFD  int
 	boardMem []byte
 	bell     doorbell
-	// settled is set while no ring can hide a message from Sleep.
-	settled atomic.Bool
+	// longestSleep, unless zero, is when Arm must be called again.
+	longestSleep atomic.Int64
+	trimmedAt    time.Duration
 
 	mu sync.Mutex
 	// conns is every connection that a peer may have a board through.
@@ -162,32 +167,46 @@ func (d *device) Poll(h transport.Handler) bool {
 // is a batch by itself, and the answer's cache line sets out while the caller is
 // still busy with it.
 func (d *device) drain(c *conn, s *slot, h transport.Handler) {
-	budget := pieceSize
-	if c.heard = true; !c.streaming {
-		c.out.claim(0)
-		budget = 0
+	racesync.Observe()
+	c.heard = true
+	if s.size > slotInline {
+		d.deliverOutside(c, s, h)
+	} else if !c.streaming || !d.deliverBurst(c, h) {
+		h.Received(c.peer, s.header, c.in.popInline(s))
 	}
-	for !c.corrupt {
-		payload, ok := c.in.popInline(s)
-		if !ok {
-			if payload, ok = c.in.popOutside(s); !ok {
-				c.corrupt = true
-				d.report(c, errCorrupt)
-				return
-			}
-		}
+	if !c.streaming {
+		c.out.claim(0)
+	}
+	if c.in.releaseDue() && c.in.release() {
+		c.call(d.self)
+	}
+}
+
+// deliverBurst delivers the inline messages at the front, if h takes bursts.
+func (d *device) deliverBurst(c *conn, h transport.Handler) bool {
+	b, ok := h.(transport.BurstHandler)
+	if ok {
+		burst := c.in.popBurst(d.burst[:])
 		racesync.Observe()
+		b.ReceivedBurst(c.peer, burst)
+	}
+	return ok
+}
+
+// deliverOutside delivers a message whose payload is in the data area.
+func (d *device) deliverOutside(c *conn, s *slot, h transport.Handler) {
+	payload, ok := c.in.popOutside(s)
+	switch {
+	case c.corrupt:
+	case !ok:
+		c.corrupt = true
+		d.report(c, errCorrupt)
+	case s.size&timed != 0:
+		start := proc.Now()
 		h.Received(c.peer, s.header, payload)
-		if c.in.release() {
-			c.call(d.self)
-		}
-		if budget -= max(len(payload), pieceSize/pollBatch); budget <= 0 {
-			return
-		}
-		c.in.fetch(fetchAhead)
-		if s = c.in.front(); s == nil {
-			return
-		}
+		c.in.judge(len(payload), proc.Now()-start)
+	default:
+		h.Received(c.peer, s.header, payload)
 	}
 }
 

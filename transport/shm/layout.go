@@ -23,13 +23,18 @@ type slot struct {
 	// seq is the number of the message, from one. Storing it publishes the
 	// slot and its payload.
 	seq uint32
-	// size is the payload's length, plus outside if that lies in the data area.
+	// size is the payload's length, plus the flags below.
 	size   uint32
 	header transport.Header
 	inline [slotInline]byte
 }
 
-const outside = 1 << 31
+const (
+	// outside says that the payload lies in the data area.
+	outside = 1 << 31
+	// timed asks the consumer to judge the payload's route.
+	timed = 1 << 30
+)
 
 // A ringHead starts a ring's file. The data area follows it.
 type ringHead struct {
@@ -43,7 +48,9 @@ type ringHead struct {
 	// flagged is set by a consumer that may stop polling, and cleared by the
 	// producer, which then calls for its attention.
 	flagged atomic.Uint32
-	_       [2*line - 4]byte
+	// distant is set by a consumer that wants long payloads through memory.
+	distant atomic.Uint32
+	_       [2*line - 8]byte
 	// using is the id of the consumer's key that the producer is copying
 	// through, or zero.
 	using atomic.Uint64

@@ -27,6 +27,10 @@ type ring struct {
 	// at is this side's cursor. shared is the consumer's as last published, or
 	// as last seen by the producer.
 	at, shared cursor
+	// long counts the producer's long payloads. slow is the consumer's last
+	// judgement of their route.
+	long uint32
+	slow bool
 }
 
 // A cursor counts slots and data bytes since the start, in wrapping arithmetic.
@@ -64,20 +68,30 @@ func (r *ring) publish(s *slot, h transport.Header, size uint32) {
 
 // push publishes a message, or reports false if there is no room.
 func (r *ring) push(h transport.Header, payload []byte, inline int) bool {
-	next, size := cursor{r.at.slots + 1, r.at.bytes}, uint32(len(payload))
-	s := &r.slots[r.at.slots%slotCount]
-	to := s.inline[:]
 	if len(payload) > inline {
-		var offset uint32
-		offset, next.bytes = r.place(size)
-		to, size = r.data[offset:], size|outside
+		return r.pushOutside(h, payload)
 	}
-	if !r.fits(next) && !r.awaitRoom(next) {
+	if r.vacant() == nil && !r.awaitRoom(cursor{r.at.slots + 1, r.at.bytes}) {
 		return false
 	}
-	copy(to, payload)
-	r.at.bytes = next.bytes
-	r.publish(s, h, size)
+	s := r.vacant()
+	r.publish(s, h, uint32(copy(s.inline[:], payload)))
+	return true
+}
+
+// pushOutside is push for a payload that goes in the data area.
+func (r *ring) pushOutside(h transport.Header, payload []byte) bool {
+	size := uint32(len(payload))
+	offset, end := r.place(size)
+	if next := (cursor{r.at.slots + 1, end}); !r.fits(next) && !r.awaitRoom(next) {
+		return false
+	}
+	r.at.bytes = end
+	r.publish(r.vacant(), h, size|r.write(r.data[offset:], payload))
+	if size < longPayload { // The next is probably alike, and nobody polls its lines.
+		offset, _ = r.place(size)
+		spin.ClaimAll(r.data[offset:][:size])
+	}
 	return true
 }
 
@@ -101,9 +115,8 @@ func (r *ring) awaitRoom(next cursor) bool {
 	}
 }
 
-// claim and fetch ask for the slot n places ahead, to write it and to read it.
+// claim asks for the cache line of the producer's slot n places ahead.
 func (r *ring) claim(n uint32) { spin.Claim(&r.slots[(r.at.slots+n)%slotCount].seq) }
-func (r *ring) fetch(n uint32) { spin.Fetch(&r.slots[(r.at.slots+n)%slotCount].seq) }
 
 // front returns the consumer's next slot if it is published.
 func (r *ring) front() *slot {
@@ -113,21 +126,34 @@ func (r *ring) front() *slot {
 	return nil
 }
 
-// popInline steps over the front slot s and returns its payload, if that is
-// inline. A payload stays valid until release.
-func (r *ring) popInline(s *slot) ([]byte, bool) {
-	size := s.size
-	if size > slotInline {
-		return nil, false
-	}
+// popInline steps over the front slot s, whose payload is inline, and returns
+// that. A payload stays valid until release.
+func (r *ring) popInline(s *slot) []byte {
 	r.at.slots++
-	return s.inline[:size], true
+	return s.inline[:min(s.size, slotInline)]
+}
+
+// popBurst pops as many inline messages as are there and fit.
+func (r *ring) popBurst(burst []transport.Message) []transport.Message {
+	slots, at := &r.slots, r.at.slots
+	for i := range burst {
+		s := &slots[at%slotCount]
+		if atomic.LoadUint32(&s.seq) != at+1 || s.size > slotInline {
+			burst = burst[:i]
+			break
+		}
+		m := &burst[i] // A literal would go through the stack, at thrice the cost.
+		m.Header, m.Payload = s.header, s.inline[:min(s.size, slotInline)]
+		at++
+	}
+	r.at.slots = at
+	return burst
 }
 
 // popOutside is popInline for the other slots. It reports false if the producer
 // wrote an impossible size.
 func (r *ring) popOutside(s *slot) ([]byte, bool) {
-	size := s.size ^ outside
+	size := s.size&^timed ^ outside
 	if size > uint32(len(r.data)/4) {
 		return nil, false
 	}
@@ -136,12 +162,14 @@ func (r *ring) popOutside(s *slot) ([]byte, bool) {
 	return r.data[offset : offset+size], true
 }
 
-// release returns what was popped to the producer, in batches. It reports
-// whether the producer was waiting for that.
+// releaseDue reports whether a batch is ready for release.
+func (r *ring) releaseDue() bool {
+	return r.at.slots-r.shared.slots >= slotCount/4 || r.at.bytes-r.shared.bytes >= uint32(len(r.data)/8)
+}
+
+// release returns what was popped to the producer, and reports whether that was
+// waiting for it.
 func (r *ring) release() bool {
-	if r.at.slots-r.shared.slots < slotCount/4 && r.at.bytes-r.shared.bytes < uint32(len(r.data)/8) {
-		return false
-	}
 	r.shared = r.at
 	r.consumed.Store(uint64(r.at.slots) | uint64(r.at.bytes)<<32)
 	return r.stalled.Load() != 0 && r.stalled.Swap(0) != 0

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,8 +21,8 @@ func TestConformance(t *testing.T) {
 }
 
 func pop(r *ring, s *slot) ([]byte, bool) {
-	if payload, ok := r.popInline(s); ok {
-		return payload, true
+	if s.size <= slotInline {
+		return r.popInline(s), true
 	}
 	return r.popOutside(s)
 }
@@ -29,7 +30,7 @@ func pop(r *ring, s *slot) ([]byte, bool) {
 // The ring lies in the Go heap here, where the race detector checks its order,
 // and starts just short of where its cursors wrap.
 func TestRingCarriesEverySizeInOrder(t *testing.T) {
-	const count, dataSize = 20000, 4096
+	const count, dataSize = 20000, 16 << 10
 	mem := make([]byte, ringHeadSize+dataSize)
 	producer, consumer := newRing(mem), newRing(mem)
 	start := cursor{1<<32 - 2*slotCount, 1<<32 - 2*dataSize}
@@ -59,7 +60,10 @@ func TestRingCarriesEverySizeInOrder(t *testing.T) {
 		s := consumer.front()
 		got, ok := pop(&consumer, s)
 		require.True(t, ok && s.header.A == uint64(i) && bytes.Equal(got, next(i)), "message %d", i)
-		consumer.release()
+		consumer.judge(1, time.Duration(i/500%2)) // Both routes in turn.
+		if consumer.releaseDue() {
+			consumer.release()
+		}
 	}
 }
 
@@ -71,9 +75,9 @@ func FuzzRingChecksSizes(f *testing.F) {
 		r := newRing(make([]byte, ringHeadSize+4096))
 		r.at.bytes = position &^ (line - 1)
 		payload, ok := pop(&r, &slot{size: size})
-		assert.Equal(t, size <= slotInline || size >= outside && size-outside <= 1024, ok)
+		assert.Equal(t, size <= slotInline || size >= outside && size&^(outside|timed) <= 1024, ok)
 		if ok {
-			assert.Len(t, payload, int(size&^outside))
+			assert.Len(t, payload, int(size&^(outside|timed)))
 		}
 	})
 }

@@ -179,6 +179,12 @@ func (e *endpoint) event(name string, peer int) bool {
 	return false
 }
 
+func (e *endpoint) ReceivedBurst(from int, burst []transport.Message) {
+	for _, m := range burst {
+		e.Received(from, m.Header, m.Payload)
+	}
+}
+
 func (e *endpoint) Received(from int, h transport.Header, payload []byte) {
 	if !e.event("Received", from) {
 		return
