@@ -154,27 +154,31 @@ func (r *record) choose() method {
 			rest = max(rest, patience*trialRounds*min(r.cost[m]/r.cost[r.best]-1, 4))
 		}
 		if m != r.best && float64(r.rested[m]) >= rest {
-			r.trial, r.trialLeft, r.cost[m] = m, trialRounds, 0
+			r.trial, r.trialLeft = m, trialRounds
 			return m
 		}
 	}
 	return r.best
 }
 
-// note records a round. Interruptions only ever add time, so a cost follows
-// good news at once and bad news slowly.
+// note records a round. Costs are running means, but interruptions only ever add
+// time: very bad news is discounted, and very good news believed at once.
 func (r *record) note(m method, cost float64) {
 	for other := range choices {
 		r.rested[other]++
 	}
 	r.rested[m] = 0
-	if old := r.cost[m]; old > 0 && cost > old {
-		cost = old + (min(cost, 2*old)-old)/4
+	weight := 1.0 / 8
+	if r.trialLeft > 0 {
+		if r.trialLeft--; r.trialLeft > 0 {
+			return
+		}
+		weight = 1.0 / 3
+	}
+	if old := r.cost[m]; old > 0 && cost > old/2 {
+		cost = old + (min(cost, 2*old)-old)*weight
 	}
 	r.cost[m] = max(cost, 1e-6)
-	if r.trialLeft = max(r.trialLeft-1, 0); r.trialLeft > 0 {
-		return
-	}
 	for m := range choices {
 		if r.cost[m] > 0 && r.cost[m] < r.cost[r.best] {
 			r.best = m

@@ -40,7 +40,19 @@ func (c *Channel) Isend(buf []byte, t *Type, dest, tag int, mode SendMode) Reque
 	if c.send(o, dest, mode); c.expiry != nil {
 		r.obey(c)
 	}
+	c.dev.help(len(buf))
 	return r
+}
+
+// help lets a caller that posts large messages, and does not wait, move about as
+// much of its earlier ones. They are still in its cache, and their receiver idle.
+func (d *device) help(size int) {
+	const most = 16
+	for range min(2*size/flushBytes, most) {
+		if d.poll(false) != pollBulk {
+			return
+		}
+	}
 }
 
 // sendNow reports whether a message has left whole and at once. If not, nothing
