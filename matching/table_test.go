@@ -42,8 +42,31 @@ func (m *model) remove(e *entry) bool {
 	return take(&m.messages, true, is) != nil || take(&m.receives, true, is) != nil
 }
 
+// under reports whether an entry of list has the key k, or a wildcard that fits it.
+func under(list []*entry, k Key) bool {
+	return slices.ContainsFunc(list, func(e *entry) bool { return e.Key.Fits(k) })
+}
+
+// checkRun takes up to n receives through the run of k, and returns how many.
+func (m *model) checkRun(t *testing.T, table *Table[int], k Key, n int) (taken int) {
+	run, ok := table.Run(k)
+	require.Equal(t, under(m.receives, k) && !table.inOrder(k), ok)
+	if !ok {
+		return 0
+	}
+	defer run.Close()
+	for e := run.First(); taken < n; taken++ {
+		require.Same(t, m.receive(k), e)
+		if e == nil {
+			break
+		}
+		e = run.Take(e)
+	}
+	return taken
+}
+
 func TestAgreesWithListModel(t *testing.T) {
-	grew, lifted := false, false
+	grew, lifted, longestRun := false, false, 0
 	for seed := range uint64(12) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		table, want := New[int](), new(model)
@@ -58,7 +81,7 @@ func TestAgreesWithListModel(t *testing.T) {
 			wasOrdered := table.ordered.Load()
 			e := &entry{Value: step}
 			var got, expected *entry
-			switch op := rng.IntN(12); {
+			switch op := rng.IntN(14); {
 			case op < 4:
 				e.Key = k
 				if got, expected = table.Arrive(e, uint64(step)), want.receive(k); expected == nil {
@@ -79,6 +102,11 @@ func TestAgreesWithListModel(t *testing.T) {
 				if expected = want.message(open, false); expected == nil {
 					want.receives = append(want.receives, e)
 				}
+			case op == 11: // While wildcards are in use, the table may not know.
+				vacant := !under(want.messages, k) && !under(want.receives, k)
+				require.Equal(t, vacant && !table.inOrder(k), table.Vacant(k), "seed %d, step %d", seed, step)
+			case op == 12:
+				longestRun = max(longestRun, want.checkRun(t, table, k, rng.IntN(4)))
 			case len(all) > 0:
 				old := all[rng.IntN(len(all))]
 				require.Equal(t, want.remove(old), table.Remove(old), "seed %d, step %d", seed, step)
@@ -94,6 +122,7 @@ func TestAgreesWithListModel(t *testing.T) {
 	}
 	assert.True(t, grew, "no run made the table grow")
 	assert.True(t, lifted, "no run returned to the fast path")
+	assert.Equal(t, 3, longestRun, "receives taken under one lock")
 }
 
 // Each sender's messages must pair with its receives one to one and in order,
