@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	firstBuckets = 256
+	// firstBuckets is the least that Go's allocator aligns to cache lines.
+	firstBuckets = 512
 	golden       = 0x9e3779b97f4a7c15
 )
 

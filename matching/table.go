@@ -18,7 +18,7 @@ import (
 	"sync/atomic"
 )
 
-// Any, as a receive's source or tag, fits every message's.
+// Any as a receive's source or tag fits every message's.
 const Any = -1
 
 // A Key says which messages and receives belong together. Its tag and source

@@ -22,7 +22,10 @@ type order[T any] struct {
 	// credit is how many more exact matches it takes to lift the order. It
 	// starts at the cost of imposing it again.
 	credit int
-	_      [8]byte
+	// No message up to passed fits sought, the last open key that was searched for.
+	sought Key
+	passed *Entry[T]
+	_      [40]byte
 }
 
 func orderIndex(scope uint64) uint64 { return scope * golden >> 58 }
@@ -111,8 +114,13 @@ func (t *Table[T]) impose(o *order[T], bit uint64) {
 func (t *Table[T]) partner(o *order[T], k Key, s side) *Entry[T] {
 	if k.open() {
 		m := o.oldest
+		if k != o.sought {
+			o.sought, o.passed = k, nil
+		} else if o.passed != nil {
+			m = o.passed.newer
+		}
 		for m != nil && !k.Fits(m.Key) {
-			m = m.newer
+			o.passed, m = m, m.newer
 		}
 		return m
 	}
@@ -180,6 +188,9 @@ func (o *order[T]) list(m *Entry[T]) {
 }
 
 func (o *order[T]) unlist(m *Entry[T]) {
+	if o.passed == m {
+		o.passed = m.older
+	}
 	if m.older == nil {
 		o.oldest = m.newer
 	} else {

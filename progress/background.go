@@ -46,12 +46,14 @@ func (d *device) serve() {
 			d.lock.Unlock()
 			return
 		}
+		d.unattended = false
 		moved := d.step() != pollIdle
 		if moved {
 			movedAt = proc.Now()
 		}
 		expecting := d.transfers.moving > 0 && now-movedAt < linger && !d.engine.crowded
 		sleep := busy || !moved && !expecting && d.port.Arm()
+		d.unattended = sleep && !busy
 		d.lock.Unlock()
 		if sleep {
 			d.port.Sleep(nap)

@@ -90,8 +90,8 @@ func (l *link) idle() bool { return l.messages.head == nil && l.bulk.head == nil
 
 // flush gives each link with a backlog a turn, and reports whether any moved.
 func (d *device) flush() (moved bool) {
-	for i := 0; i < len(d.backlog); i++ { // A turn can add to the backlog.
-		moved = d.backlog[i].flush() || moved
+	for _, l := range d.backlog {
+		moved = l.flush() || moved
 	}
 	d.backlog = slices.DeleteFunc(d.backlog, func(l *link) bool {
 		l.listed = !l.idle() && !l.down

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// Any, as a receive's source or tag, fits every message's.
+	// Any as a receive's source or tag fits every message's.
 	Any = -1
 	// Nobody is a rank with which every operation completes at once, moving
 	// nothing.

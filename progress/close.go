@@ -108,7 +108,7 @@ func (d *device) leave() {
 		}
 		l.loopBack()
 		gone := l.down && d.engine.peers[l.rank].closed.Load()
-		heard := gone || l.idle() && (l.byes == 0 || l.answered)
+		heard := gone && !l.hasSends() || l.idle() && (l.byes == 0 || l.answered)
 		settled = settled && heard && l.inbound+l.outbound == 0
 	}
 	if settled {
@@ -147,33 +147,11 @@ func (l *link) answerBye() {
 	}
 }
 
-// peerClosed notes that all of a closed rank's messages have arrived. The sweep
-// needs every device, so it is left to the monitor.
+// peerClosed notes that all of a closed rank's messages have arrived.
 func (e *Engine) peerClosed(rank int) {
 	e.peers[rank].closed.Store(true)
 	e.trouble.Store(allScopes)
-	select {
-	case e.departures <- struct{}{}:
-	default:
-	}
-}
-
-// sweepDeparted fails the operations that wait for ranks that have closed.
-func (e *Engine) sweepDeparted() {
-	e.eachDevice(func(d *device) {
-		d.sweep(stranded)
-		for _, l := range d.used {
-			if !e.peers[l.rank].closed.Load() {
-				continue
-			}
-			for _, o := range l.sends() {
-				l.abandon(o, &cause{rank: l.rank, err: ErrClosed})
-			}
-		}
-		if d.closing {
-			d.leave()
-		}
-	})
+	e.requestSweep()
 }
 
 // desertionCheck is the period of failDeserted, once a rank has closed.

@@ -14,6 +14,7 @@ import (
 // try the lock, and give way to posters. Arrivals are matched before it drops,
 // which keeps their order. It is taken before the matching table's locks.
 type device struct {
+	_    [128]byte
 	lock spin.Lock
 	// held is set while the back end holds messages back, and activity counts
 	// the polls by callers that moved something. Both are written under the
@@ -32,6 +33,9 @@ type device struct {
 	// arrivals stamps unexpected messages.
 	arrivals    uint64
 	expectation expectation
+
+	// unattended is set while the background goroutine sleeps without a timeout.
+	unattended bool
 
 	// closing is set once the rank has begun to close, and counted once the
 	// links know their byes. settled is closed when the device owes nobody
@@ -101,13 +105,18 @@ func (d *device) step() pollResult {
 	if len(d.backlog) > 0 && d.flush() {
 		moved = true
 	}
-	switch {
-	case !moved:
+	if !moved {
 		return pollIdle
-	case d.closing:
-		d.leave()
-	case d.transfers.moving > 0 || len(d.backlog) > 0:
-		return pollBulk
 	}
-	return pollMoved
+	if d.closing {
+		d.leave()
+	}
+	if d.transfers.moving == 0 && len(d.backlog) == 0 {
+		return pollMoved
+	}
+	if d.unattended { // The caller may leave, and no event need announce the rest.
+		d.unattended = false
+		d.port.Wake()
+	}
+	return pollBulk
 }

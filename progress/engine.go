@@ -47,9 +47,9 @@ type Engine struct {
 	end        context.CancelCauseFunc
 	// workers are the goroutines that Close waits for.
 	workers sync.WaitGroup
-	// departures wakes the monitor when a peer has closed.
-	departures chan struct{}
-	close      func() error
+	// sweeps holds a request for a sweep.
+	sweeps chan struct{}
+	close  func() error
 
 	mu sync.RWMutex
 	// halt stops every operation: the job has failed, or the rank has closed.

@@ -17,9 +17,9 @@ var (
 	// ErrClosed reports that this rank has closed or, in a [PeerError], that the
 	// peer has.
 	ErrClosed = errors.New("closed")
-	// ErrFailed, in a [PeerError], reports that the job has failed.
+	// ErrFailed in a [PeerError] reports that the job has failed.
 	ErrFailed = errors.New("job failed")
-	// ErrRevoked, in a [PeerError], reports that a rank has revoked the traffic
+	// ErrRevoked in a [PeerError] reports that a rank has revoked the traffic
 	// that the operation belongs to.
 	ErrRevoked = errors.New("revoked")
 )

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -46,6 +47,35 @@ func (d *device) sweep(stranded func(r *op) *cause) {
 }
 
 func stranded(r *op) *cause { return r.ch.stranded(int(r.entry.Key.Source), int(r.entry.Key.Tag)) }
+
+// requestSweep has the monitor call sweepAll, once for any number of requests.
+func (e *Engine) requestSweep() {
+	select {
+	case e.sweeps <- struct{}{}:
+	default:
+	}
+}
+
+// sweepAll ends the operations that are revoked, or wait for ranks that have closed.
+func (e *Engine) sweepAll() {
+	e.eachDevice(func(d *device) {
+		d.sweep(stranded)
+		for _, o := range d.sends() {
+			why := e.revocation(o.entry.Key.Scope, o.entry.Key.Tag)
+			if l := o.link; e.peers[l.rank].closed.Load() {
+				l.abandon(o, cmp.Or(why, &cause{rank: l.rank, err: ErrClosed}))
+			} else if why != nil {
+				l.recall(o, why)
+			}
+		}
+		if l := d.links[d.endpoint]; l != nil {
+			l.loopBack()
+		}
+		if d.closing {
+			d.leave()
+		}
+	})
+}
 
 // eachDevice calls f under the lock of each device that has not stopped.
 func (e *Engine) eachDevice(f func(*device)) {
@@ -116,12 +146,12 @@ func (e *Engine) stop(why *cause) (err error) {
 		err = errors.Join(err, d.port.Close())
 		for _, l := range d.used {
 			l.down, l.direct, l.planner = true, false, nil
-			for _, o := range l.sends() {
-				l.abandon(o, why)
-			}
 			if l.bulk = (parcelQueue{}); l.verdict != nil {
 				l.verdict.Stop()
 			}
+		}
+		for _, o := range d.sends() {
+			o.link.abandon(o, why)
 		}
 		for _, t := range d.transfers.all {
 			if o := t.op; o != nil {

@@ -99,7 +99,7 @@ func start(job bootstrap.Job, s settings.Settings, candidates []transport.Backen
 		spin:             s.Spin,
 		sharesCores:      !info.InProcess && info.HostRanks > info.HostCPUs,
 		sharesProcessors: info.InProcess && info.Size > min(runtime.GOMAXPROCS(0), info.HostCPUs),
-		departures:       make(chan struct{}, 1),
+		sweeps:           make(chan struct{}, 1),
 		revoked:          map[revoked]*cause{}, notices: map[string]bool{},
 	}
 	e.crowded = e.sharesCores || e.sharesProcessors

@@ -33,7 +33,8 @@ func (e *Engine) broadcast(n notice) {
 
 // monitor acts on the control channel until the rank has left.
 func (e *Engine) monitor() {
-	var desertion <-chan time.Time
+	var desertion, rested <-chan time.Time
+	sweeps := e.sweeps
 	for {
 		select {
 		case event, ok := <-e.job.Events():
@@ -45,11 +46,16 @@ func (e *Engine) monitor() {
 			default:
 				e.hear(event.From, event.Notice)
 			}
-		case <-e.departures:
-			e.sweepDeparted()
-			if desertion == nil {
+		case <-sweeps:
+			// A rest as long as the sweep lets a flood of requests share the next.
+			start := time.Now()
+			e.sweepAll()
+			sweeps, rested = nil, time.After(time.Since(start))
+			if desertion == nil && e.trouble.Load() == allScopes {
 				desertion = time.Tick(desertionCheck)
 			}
+		case <-rested:
+			sweeps = e.sweeps
 		case <-desertion:
 			e.failDeserted()
 		}

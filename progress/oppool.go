@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"math"
 	"sync"
 
 	"github.com/gompi/gompi/internal/spin"
@@ -44,8 +45,10 @@ func (d *device) newOp(tag int) *op {
 	l := d.opList(tag)
 	l.lock.Lock()
 	if l.head == nil {
-		l.head, _ = l.overflow.Get().(*op)
 		l.room = opBatch
+		if l.head, _ = l.overflow.Get().(*op); l.head != nil {
+			l.room = -1 // The chain is as long as when it overflowed.
+		}
 	}
 	o := l.head
 	if o != nil {
@@ -65,7 +68,7 @@ func (d *device) newOp(tag int) *op {
 func (l *opList) put(o *op) {
 	next := o.use()&^finished + 2
 	spin.StoreRelease(&o.state, next)
-	if o.buf = nil; next != 0 { // Else its uses are spent: a stale handle must never fit again.
+	if o.buf = nil; next != math.MaxUint32-1 { // Else its uses are spent: a stale handle must never fit again.
 		o.next, l.head = l.head, o
 		l.room--
 	}

@@ -151,7 +151,7 @@ func (r *record) choose() method {
 	for m := range choices {
 		rest := float64(minRest)
 		if r.cost[m] > 0 {
-			rest = max(rest, patience*trialRounds*min(r.cost[m]/r.cost[r.best]-1, 4))
+			rest = max(rest, patience*trialRounds*min(r.cost[m]/r.cost[r.best]-1, 20))
 		}
 		if m != r.best && float64(r.rested[m]) >= rest {
 			r.trial, r.trialLeft = m, trialRounds

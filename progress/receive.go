@@ -112,7 +112,7 @@ func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 	if l == nil {
 		l = d.newLink(endpoint)
 	}
-	if verbOf(h) > verbOffer || int64(h.B) < 0 || len(payload) > maxEager {
+	if verbOf(h) != verbEager && !isOffer(h, payload) || int64(h.B) < 0 || len(payload) > maxEager {
 		if !l.control(h, payload) {
 			l.violation(fmt.Sprintf("a malformed message %+v of %d bytes", h, len(payload)))
 		}
@@ -240,6 +240,6 @@ func (d *device) meet(r, m *op) {
 	default:
 		l.accept(r, &m.small)
 	}
-	l.consume(m)
+	l.consume(m, 1)
 	l.loopBack()
 }

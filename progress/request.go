@@ -115,7 +115,7 @@ func consumeRun[H Handle](requests []H) (n int) {
 	home.lock.Lock()
 	for _, h := range requests {
 		r := Request(h)
-		if r.op == nil || r.op.home != home || !r.ripe() || r.op.rare {
+		if r.op == nil || r.op.home != home || !r.ripe() || r.op.rare || home.room < 0 {
 			break
 		}
 		home.put(r.op)

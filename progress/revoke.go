@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"errors"
 	"fmt"
 )
 
@@ -23,11 +22,11 @@ type revokeNotice struct {
 // messages still arrive, and others are dropped. The errors match [ErrRevoked],
 // quote the reason, and blame the rank that it blames, or else this one.
 func (e *Engine) Revoke(reason error, tag int, channels ...*Channel) {
-	n := &revokeNotice{Rank: e.rank, Reason: reason.Error()}
+	n := &revokeNotice{Rank: e.rank, Reason: fmt.Sprintf("%.1000s", reason)}
 	for _, c := range channels {
 		n.What = append(n.What, revoked{c.scope, int64(tag)})
 	}
-	if p, ok := errors.AsType[*PeerError](reason); ok {
+	if p, ok := reason.(*PeerError); ok { //nolint:errorlint // A wrapped one is a context's cause.
 		n.Rank = p.Peer
 	}
 	e.broadcast(notice{Revoke: n})
@@ -44,17 +43,7 @@ func (e *Engine) revoke(n *revokeNotice) {
 		}
 	}
 	e.mu.Unlock()
-	e.eachDevice(func(d *device) {
-		d.sweep(stranded)
-		for _, l := range d.used {
-			for _, o := range l.sends() {
-				if why := e.revocation(o.entry.Key.Scope, o.entry.Key.Tag); why != nil {
-					l.recall(o, why)
-				}
-			}
-			l.loopBack()
-		}
-	})
+	e.requestSweep()
 }
 
 // revocation returns why traffic with this scope and tag is revoked, or nil.

@@ -166,22 +166,30 @@ func (l *link) abandon(o *op, why *cause) {
 	o.fail(why)
 }
 
-// sends returns the link's pending sends that no receive is known to have claimed.
-func (l *link) sends() (ops []*op) {
-	for p := l.messages.head; p != nil; p = p.next {
-		if p.send != nil && p.send.transfer == nil {
-			ops = append(ops, p.send)
+// sends returns the pending sends that no receive is known to have claimed.
+func (d *device) sends() (ops []*op) {
+	for _, l := range d.used {
+		for p := l.messages.head; p != nil; p = p.next {
+			if p.send != nil && p.send.transfer == nil {
+				ops = append(ops, p.send)
+			}
 		}
 	}
-	if l.outbound == 0 {
-		return ops
-	}
-	for _, t := range l.dev.transfers.all {
-		if t.link == l && !t.claimed {
+	for _, t := range d.transfers.all {
+		if t.link != nil && !t.claimed {
 			ops = append(ops, t.op)
 		}
 	}
 	return ops
+}
+
+// hasSends reports whether a user's send waits in the link's backlog.
+func (l *link) hasSends() bool {
+	p := l.messages.head
+	for p != nil && p.send == nil {
+		p = p.next
+	}
+	return p != nil
 }
 
 // Sendrecv sends src and receives into dst at the same time. It returns once

@@ -30,10 +30,7 @@ func (l *link) keep(h transport.Header, payload []byte, r *op) {
 	m.buf = m.buf[:copy(m.buf, payload)]
 	if verbOf(h) == verbOffer {
 		_, size, _ := m.small.fields()
-		if m.kind, m.size = kindOffer, int(size); len(payload) != len(m.small) || m.size < 0 {
-			l.violation("a malformed offer")
-			m.size = 0
-		}
+		m.kind, m.size = kindOffer, int(size)
 	}
 	l.waiting++
 	d.place(m, r)
@@ -93,20 +90,17 @@ func (d *device) doomed(m *op) bool {
 
 // discard drops m, which is not in the table, if it is doomed.
 func (d *device) discard(m *op) bool {
-	switch {
-	case !d.doomed(m):
+	if !d.doomed(m) {
 		return false
-	case d.closing: // Its sender will report it.
-		m.link.forget(m)
-	default:
-		m.link.consume(m)
 	}
+	m.link.consume(m, 0) // Its sender will report it.
 	return true
 }
 
-// consume forgets the message m, and counts it as received.
-func (l *link) consume(m *op) {
-	if m.kind == kindEager && l.repay(m.entry.Key.Scope, 1, eagerCost(m.size)) {
+// consume forgets the message m, frees its credit, and counts it as received
+// that many times.
+func (l *link) consume(m *op, received int) {
+	if m.kind == kindEager && l.repay(m.entry.Key.Scope, received, eagerCost(m.size)) {
 		l.settle()
 	}
 	l.forget(m)

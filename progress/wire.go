@@ -70,6 +70,15 @@ func makeBody(x, y uint64, k transport.Key) (b body) {
 	return b
 }
 
+// isOffer reports whether a message is an offer, of a size that memory could hold.
+func isOffer(h transport.Header, payload []byte) bool {
+	if verbOf(h) != verbOffer || len(payload) != len(body{}) {
+		return false
+	}
+	_, size, _ := (*body)(payload).fields()
+	return size < 1<<47
+}
+
 func (b *body) fields() (x, y uint64, k transport.Key) {
 	le := binary.LittleEndian
 	return le.Uint64(b[0:]), le.Uint64(b[8:]), transport.Key{Base: le.Uint64(b[16:]), ID: le.Uint64(b[24:])}

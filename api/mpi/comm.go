@@ -129,6 +129,9 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 
 // either returns a child of ctx that also ends with job.
 func either(ctx, job context.Context) context.Context {
+	if ctx == context.Background() {
+		return job
+	}
 	child, cancel := context.WithCancelCause(ctx)
 	if job.Err() != nil {
 		cancel(context.Cause(job))
@@ -177,7 +180,7 @@ func (c *Comm) Dup() (dup *Comm, err error) {
 	return dup, err
 }
 
-// Undefined, as a colour for [Comm.Split], leaves the caller out.
+// Undefined is the color for [Comm.Split] that leaves the caller out.
 const Undefined = -1
 
 // A ballot is one rank's part in a split. The first rank of each new communicator

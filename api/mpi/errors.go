@@ -20,9 +20,9 @@ var (
 	// ErrClosed reports that this rank has closed or, in a [PeerError], that the
 	// peer has.
 	ErrClosed = progress.ErrClosed
-	// ErrFailed, in a [PeerError], reports that the job has failed.
+	// ErrFailed in a [PeerError] reports that the job has failed.
 	ErrFailed = progress.ErrFailed
-	// ErrRevoked, in a [PeerError], reports that a collective went wrong on some
+	// ErrRevoked in a [PeerError] reports that a collective went wrong on some
 	// rank.
 	ErrRevoked = progress.ErrRevoked
 )
@@ -35,7 +35,7 @@ type (
 	// A TruncateError reports a message of Count elements that met a buffer of
 	// Capacity. The buffer is untouched.
 	TruncateError = progress.TruncateError
-	// An UndeliveredError, in a [PeerError] from closing, counts the Messages that
+	// An UndeliveredError in a [PeerError] from closing counts the Messages that
 	// the peer never received.
 	UndeliveredError = progress.UndeliveredError
 )

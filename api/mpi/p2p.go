@@ -3,7 +3,8 @@ package mpi
 import "github.com/gompi/gompi/progress"
 
 const (
-	// AnySource lets a receive take a message from any rank.
+	// AnySource lets a receive take a message from any rank. If all others have
+	// closed, a wait for it fails after one to two seconds.
 	AnySource = progress.Any
 	// AnyTag lets a receive take a message with any tag. Tags are not negative.
 	AnyTag = progress.Any
@@ -91,7 +92,9 @@ func Irecv[T any](c *Comm, buf []T, source, tag int) Request {
 }
 
 // Sendrecv receives into dst while it sends src, so that ranks can exchange
-// without deadlock. It returns the receive's status.
+// without deadlock. It returns the receive's status, and the error of either
+// half. The other half may have been delivered: if the send failed, the status
+// still counts what was received.
 func Sendrecv[T any](c *Comm, dst []T, source, recvTag int, src []T, dest, sendTag int) (Status, error) {
 	t, err := carries[T](c, "Sendrecv")
 	if err != nil {

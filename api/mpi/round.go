@@ -43,7 +43,7 @@ func collect[T any](c *Comm, op string, bad error, body func(round[T]) error) (e
 		return err
 	}
 	defer func() {
-		if err != nil && !errors.Is(err, ErrRevoked) && !errors.Is(err, ErrFailed) {
+		if err != nil && !knownToAll(err) {
 			s.env.engine.Revoke(err, AnyTag, &c.direct, &c.collective)
 		}
 	}()
@@ -57,9 +57,22 @@ func collect[T any](c *Comm, op string, bad error, body func(round[T]) error) (e
 	return nil
 }
 
+// ownPeerError returns err if it is a PeerError itself. One that it wraps is the
+// cause of a context, and tells of another operation.
+func ownPeerError(err error) *PeerError {
+	p, _ := err.(*PeerError) //nolint:errorlint // See above.
+	return p
+}
+
+// knownToAll reports whether the other ranks get the same error anyway.
+func knownToAll(err error) bool {
+	p := ownPeerError(err)
+	return p != nil && (errors.Is(p.Err, ErrRevoked) || errors.Is(p.Err, ErrFailed))
+}
+
 // named restates the error of one of a collective's messages as the collective's.
 func named(op string, err error) error {
-	if p, ok := errors.AsType[*PeerError](err); ok {
+	if p := ownPeerError(err); p != nil {
 		return &PeerError{Rank: p.Rank, Peer: p.Peer, Op: op, Err: p.Err}
 	}
 	return fmt.Errorf("%w (in %s)", err, op)

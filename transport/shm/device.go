@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/internal/sharedmem"
@@ -97,7 +96,7 @@ func open(c transport.Config, o Options) (_ *device, err error) {
 // dataSize is the size of an inbound ring's data area. It shrinks as the host
 // fills with ranks, and takes memory only as far as it is used.
 func (d *device) dataSize() int {
-	return min(max(8<<20>>bits.Len(uint(d.config.HostRanks)), 4*maxSend), 512<<10)
+	return min(max(8<<20>>bits.Len(uint(d.config.HostRanks)), 4*maxSend), 2<<20)
 }
 
 func (d *device) Address() []byte { return d.mesh.Address() }
@@ -196,18 +195,14 @@ func (d *device) deliverBurst(c *conn, h transport.Handler) bool {
 // deliverOutside delivers a message whose payload is in the data area.
 func (d *device) deliverOutside(c *conn, s *slot, h transport.Handler) {
 	payload, ok := c.in.popOutside(s)
-	switch {
-	case c.corrupt:
-	case !ok:
-		c.corrupt = true
+	if c.corrupt = c.corrupt || !ok; c.corrupt {
 		d.report(c, errCorrupt)
-	case s.size&timed != 0:
-		start := proc.Now()
-		h.Received(c.peer, s.header, payload)
-		c.in.judge(len(payload), proc.Now()-start)
-	default:
-		h.Received(c.peer, s.header, payload)
+		return
 	}
+	if s.size&timed != 0 && len(payload) > 0 {
+		c.in.judge(c.in.crossingTime(payload))
+	}
+	h.Received(c.peer, s.header, payload)
 }
 
 func (d *device) Close() error {

@@ -27,10 +27,11 @@ type ring struct {
 	// at is this side's cursor. shared is the consumer's as last published, or
 	// as last seen by the producer.
 	at, shared cursor
-	// long counts the producer's long payloads. slow is the consumer's last
-	// judgement of their route.
-	long uint32
-	slow bool
+	// long counts the producer's long payloads. slow is the consumer's tally of
+	// slow crossings, and probed the byte that it last timed.
+	long   uint32
+	slow   int
+	probed byte
 }
 
 // A cursor counts slots and data bytes since the start, in wrapping arithmetic.

@@ -60,7 +60,7 @@ func TestRingCarriesEverySizeInOrder(t *testing.T) {
 		s := consumer.front()
 		got, ok := pop(&consumer, s)
 		require.True(t, ok && s.header.A == uint64(i) && bytes.Equal(got, next(i)), "message %d", i)
-		consumer.judge(1, time.Duration(i/500%2)) // Both routes in turn.
+		consumer.judge(time.Duration(i/500%2) * time.Second) // Both routes in turn.
 		if consumer.releaseDue() {
 			consumer.release()
 		}
