@@ -51,6 +51,10 @@ func (d *device) serve() {
 		if moved {
 			movedAt = proc.Now()
 		}
+		if d.handedBack && !busy && d.transfers.moving == 0 && len(d.backlog) == 0 {
+			busy, nap = true, shortestNap
+		}
+		d.handedBack = false
 		expecting := d.transfers.moving > 0 && now-movedAt < linger && !d.engine.crowded
 		sleep := busy || !moved && !expecting && d.port.Arm()
 		d.unattended = sleep && !busy
@@ -68,6 +72,7 @@ func (d *device) serve() {
 // holds the lock and is about to stop polling.
 func (d *device) handOver() {
 	spin.StoreRelease(&d.activity, 0)
+	d.handedBack = false
 	if len(d.backlog) > 0 || !d.port.Arm() {
 		d.port.Wake()
 	}

@@ -36,6 +36,10 @@ type device struct {
 
 	// unattended is set while the background goroutine sleeps without a timeout.
 	unattended bool
+	// awaited counts the ops that callers have left to it. handedBack is set when
+	// the last of them completes: its caller will probably poll again.
+	awaited    int
+	handedBack bool
 
 	// closing is set once the rank has begun to close, and counted once the
 	// links know their byes. settled is closed when the device owes nobody

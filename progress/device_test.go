@@ -45,6 +45,7 @@ type stream struct {
 	from, to        *Channel
 	in, out         [windowSize][8]byte
 	receives, sends [windowSize]Request
+	_               [128]byte // Keeps the next core's stream off these cache lines.
 }
 
 func (s *stream) window() error {

@@ -52,6 +52,7 @@ type link struct {
 	// verdict fails the job unless the loss of the link is explained in time.
 	verdict *time.Timer
 	farewell
+	_ [64]byte // Keeps another device's link off these cache lines.
 }
 
 func (d *device) linkTo(endpoint int) *link {

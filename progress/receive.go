@@ -210,7 +210,7 @@ func (r *op) fits(signature uint32) bool {
 // describe gives r the envelope of the message m, and reports whether it fits.
 func (r *op) describe(m *op) bool {
 	r.entry.Key, r.size = m.entry.Key, m.size
-	return r.fits(m.signature)
+	return m.signature == r.typ.Signature && m.size <= len(r.buf) || r.fits(m.signature)
 }
 
 // meet lets the receive or claim r take the message m. Both have left the table.
@@ -235,7 +235,7 @@ func (d *device) meet(r, m *op) {
 		r.complete()
 		return
 	case m.kind == kindEager:
-		copy(r.buf, m.buf)
+		quick.Copy(r.buf, m.buf)
 		r.complete()
 	default:
 		l.accept(r, &m.small)

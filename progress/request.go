@@ -149,7 +149,7 @@ func (r Request) Done() <-chan struct{} {
 		return closedChannel
 	}
 	defer d.lock.Unlock()
-	w := r.op.watched()
+	w := r.op.awaited()
 	if w.done == nil {
 		w.done = make(chan struct{})
 	}

@@ -3,6 +3,7 @@ package progress
 import (
 	"sync"
 
+	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -17,7 +18,10 @@ var spills [17]sync.Pool
 // receive or a place in the table. The receive r, unless nil, matched already.
 func (l *link) keep(h transport.Header, payload []byte, r *op) {
 	d := l.dev
-	m := d.newOp(int(h.B))
+	m := d.opList(int(h.B)).take()
+	if m == nil {
+		m = d.newOp(int(h.B))
+	}
 	m.entry.Key, m.link, m.signature = keyOf(h), l, signatureOf(h)
 	m.kind, m.size, m.buf = kindEager, len(payload), m.small[:]
 	if len(payload) > len(m.small) {
@@ -27,7 +31,8 @@ func (l *link) keep(h transport.Header, payload []byte, r *op) {
 		}
 		m.buf = *m.spill
 	}
-	m.buf = m.buf[:copy(m.buf, payload)]
+	m.buf = m.buf[:len(payload)]
+	quick.Copy(m.buf, payload)
 	if verbOf(h) == verbOffer {
 		_, size, _ := m.small.fields()
 		m.kind, m.size = kindOffer, int(size)

@@ -13,6 +13,8 @@ type watch struct {
 	done     chan struct{}
 	// unhook stops the watch on a context.
 	unhook func() bool
+	// awaited is set once a caller has stopped polling for the op.
+	awaited bool
 	// deserted is set once a receive was found to have no source left.
 	deserted bool
 }
@@ -35,10 +37,24 @@ func (o *op) watched() *watch {
 	return o.watch
 }
 
+// awaited returns the watch of an op that a caller leaves to the background.
+func (o *op) awaited() *watch {
+	w := o.watched()
+	if !w.awaited {
+		w.awaited = true
+		o.dev.awaited++
+	}
+	return w
+}
+
 // fire finishes o and tells its watchers. Sleepers come first: one that sees o
 // finished may assume that the watch has let go of it.
 func (w *watch) fire(o *op) {
-	e := o.ch.engine
+	d, e := o.dev, o.ch.engine
+	if w.awaited {
+		d.awaited--
+		d.handedBack = d.awaited == 0
+	}
 	for _, s := range w.sleepers {
 		if !s.woken.Swap(true) {
 			e.queued.Add(1)
@@ -94,7 +110,7 @@ func (s *sleeper) enlist(n int, request func(int) Request) bool {
 		if d == nil {
 			return false
 		}
-		w := r.op.watched()
+		w := r.op.awaited()
 		w.sleepers = append(w.sleepers, s)
 		if d != last {
 			d.handOver()
