@@ -105,6 +105,9 @@ func (p Port) tier() int {
 
 func (p Port) active() bool { return p.state == "ACTIVE" }
 
+// Up reports whether the port is active now.
+func (p Port) Up() bool { return label(p.path("state")) == "ACTIVE" }
+
 // usable says why p cannot carry traffic, if so.
 func (p Port) usable() error {
 	switch {

@@ -139,7 +139,7 @@ type Request struct {
 	ID    uint64
 	Op    Opcode
 	Flags Flags
-	// Local is not empty, and unused in an inline request.
+	// Local is unused in an inline request.
 	Local Segment
 	// Immediate reaches the receiver's completion byte for byte.
 	Immediate  uint32

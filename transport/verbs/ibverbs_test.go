@@ -1,0 +1,5 @@
+//go:build linux && ibverbs
+
+package verbs
+
+const testProvider = Ibverbs

@@ -1,0 +1,61 @@
+// Package verbs carries messages and remote memory access over InfiniBand and
+// RoCE, without cgo.
+//
+// A provider drives the adapter: the native one speaks to the kernel itself,
+// and one behind the build tag ibverbs loads the system's libibverbs. All else
+// is common to them. A device has one completion queue, one shared receive
+// queue, and a reliable queue pair for each peer that it has used. Two peers
+// describe their queue pairs to each other over an authenticated stream, which
+// then stays open so that its end reveals a death.
+//
+// Invariants:
+//   - A message is sent only against a credit, and a credit stands for a buffer
+//     in the peer's receive queue. So no receiver is ever not ready.
+//   - No queue can overflow, even if every request under way fails at once.
+//   - Memory is pinned, and so alive, for as long as it is registered.
+//   - Only Poll calls the handler. It reports a failed transfer only after the
+//     queue pair is destroyed, when the adapter has let go of the memory.
+//   - Other goroutines reach a device only through later and Wake.
+package verbs
+
+import (
+	"github.com/gompi/gompi/transport"
+	"github.com/gompi/gompi/transport/verbs/internal/discover"
+)
+
+// ErrNoDevice means that the host has no active RDMA port. Any other error from
+// opening a device concerns hardware that is present, or was asked for.
+var ErrNoDevice = discover.ErrNoDevice
+
+// The providers.
+const (
+	// Native is in every Linux binary, and drives Soft-RoCE.
+	Native = "native"
+	// Ibverbs is in those built with -tags ibverbs, and drives any adapter.
+	Ibverbs = "ibverbs"
+)
+
+// Options choose the hardware. The zero value chooses well on most hosts.
+type Options struct {
+	// Device lists ports as name[:port],… and a rank's replicated devices take
+	// them in turn. If it is empty, all use the host's best port.
+	Device string
+	// GIDIndex picks the ports' address. If it is nil, a RoCE port takes a
+	// routable version 2 address, and an InfiniBand port its first.
+	GIDIndex *uint8
+	// Provider is [Native] or [Ibverbs]. If it is empty, the vendor's library
+	// is preferred where the binary can load it.
+	Provider string
+}
+
+// CheckDevice reports whether text has the form of [Options.Device].
+func CheckDevice(text string) error {
+	_, err := discover.Parse(text)
+	return err
+}
+
+// Backend returns the verbs back end. It looks at the host when it first opens
+// a device.
+func Backend(o Options) transport.Backend {
+	return transport.Backend{Name: "verbs", Open: opener(o)}
+}
