@@ -14,6 +14,7 @@ import (
 	"github.com/gompi/gompi/transport/inproc"
 	"github.com/gompi/gompi/transport/shm"
 	"github.com/gompi/gompi/transport/tcp"
+	"github.com/gompi/gompi/transport/verbs"
 )
 
 // mostDevices bounds the automatic number of devices.
@@ -27,7 +28,7 @@ func backends(s settings.Settings, info bootstrap.Info) []transport.Backend {
 	case len(s.Transports) == 0 && info.InProcess:
 		return []transport.Backend{inproc.New(inproc.Faults{}).Backend()}
 	}
-	all := []transport.Backend{shm.Backend(shm.Options{NoSingleCopy: !s.SingleCopy}), tcp.Backend()}
+	all := []transport.Backend{shm.Backend(shm.Options{NoSingleCopy: !s.SingleCopy}), verbs.Backend(s.Verbs), tcp.Backend()}
 	return slices.DeleteFunc(all, func(b transport.Backend) bool {
 		if len(s.Transports) == 0 {
 			return b.Name == "shm" && runtime.GOOS != "linux"
@@ -40,7 +41,7 @@ func backends(s settings.Settings, info bootstrap.Info) []transport.Backend {
 func (e *Engine) connect(s settings.Settings, candidates []transport.Backend) error {
 	var refusals []error
 	for _, b := range candidates {
-		ports, mine := e.open(s, b)
+		ports, mine, problem := e.open(s, b)
 		cards, err := e.job.Exchange(mine.encode())
 		if err == nil {
 			err = e.introduce(s, b.Name, ports, cards)
@@ -57,13 +58,16 @@ func (e *Engine) connect(s settings.Settings, candidates []transport.Backend) er
 		if !errors.Is(err, errUnavailable) {
 			return err
 		}
-		refusals = append(refusals, err)
+		// Hardware that is absent, and was not asked for, is no news.
+		if len(s.Transports) > 0 || !errors.Is(problem, verbs.ErrNoDevice) {
+			refusals = append(refusals, err)
+		}
 	}
 	return errors.Join(refusals...)
 }
 
-// open opens this rank's devices. If it cannot, the card says why.
-func (e *Engine) open(s settings.Settings, b transport.Backend) (ports []transport.Device, c card) {
+// open opens this rank's devices. If it cannot, the card says why too.
+func (e *Engine) open(s settings.Settings, b transport.Backend) (ports []transport.Device, c card, problem error) {
 	info := e.job.Info()
 	c = card{transport: b.Name, budget: s.UnexpectedBudget}
 	for index := range cmp.Or(s.Devices, min(info.CPUs, mostDevices)) {
@@ -73,11 +77,11 @@ func (e *Engine) open(s settings.Settings, b transport.Backend) (ports []transpo
 		})
 		if err != nil {
 			c.problem = err.Error()
-			break
+			return ports, c, err
 		}
 		ports, c.addresses = append(ports, port), append(c.addresses, port.Address())
 	}
-	return ports, c
+	return ports, c, nil
 }
 
 var errUnavailable = errors.New("is unavailable")

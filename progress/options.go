@@ -56,3 +56,18 @@ func WithSpin(d time.Duration) Option {
 func WithSingleCopy(allowed bool) Option {
 	return func(s *settings.Settings) { s.SingleCopy = allowed }
 }
+
+// WithVerbsDevice names the RDMA ports to use, as name[:port],…
+func WithVerbsDevice(ports string) Option {
+	return func(s *settings.Settings) { s.Verbs.Device = ports }
+}
+
+// WithVerbsGIDIndex picks an RDMA port's address from its GID table.
+func WithVerbsGIDIndex(index uint8) Option {
+	return func(s *settings.Settings) { s.Verbs.GIDIndex = &index }
+}
+
+// WithVerbsProvider says what drives the RDMA adapter: "native" or "ibverbs".
+func WithVerbsProvider(name string) Option {
+	return func(s *settings.Settings) { s.Verbs.Provider = name }
+}

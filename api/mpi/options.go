@@ -40,3 +40,12 @@ func WithSpin(d time.Duration) Option { return progress.WithSpin(d) }
 
 // WithSingleCopy says whether shared memory may copy straight between processes.
 func WithSingleCopy(allowed bool) Option { return progress.WithSingleCopy(allowed) }
+
+// WithVerbsDevice names the RDMA ports to use, as name[:port],…
+func WithVerbsDevice(ports string) Option { return progress.WithVerbsDevice(ports) }
+
+// WithVerbsGIDIndex picks an RDMA port's address from its GID table.
+func WithVerbsGIDIndex(index uint8) Option { return progress.WithVerbsGIDIndex(index) }
+
+// WithVerbsProvider says what drives the RDMA adapter: "native" or "ibverbs".
+func WithVerbsProvider(name string) Option { return progress.WithVerbsProvider(name) }

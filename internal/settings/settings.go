@@ -12,6 +12,7 @@ import (
 
 	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/transport"
+	"github.com/gompi/gompi/transport/verbs"
 )
 
 // Settings holds a rank's settings. The table describes each.
@@ -24,6 +25,7 @@ type Settings struct {
 	Packets          int
 	Spin             time.Duration
 	SingleCopy       bool
+	Verbs            verbs.Options
 	// Backend replaces the built-in back ends if its Open is set. It has no
 	// variable.
 	Backend transport.Backend

@@ -6,13 +6,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gompi/gompi/transport/verbs"
 )
 
 // TransportVariable is the variable behind gompirun's -transport flag.
 const TransportVariable = "GOMPI_TRANSPORT"
 
 // transports names the built-in back ends.
-var transports = []string{"shm", "tcp"}
+var transports = []string{"shm", "verbs", "tcp"}
 
 const maxLimit = 64 << 10
 
@@ -121,6 +123,42 @@ var table = []row{
 			in:    func(s *Settings) *bool { return &s.SingleCopy },
 			read:  strconv.ParseBool,
 			allow: func(bool) bool { return true },
+		},
+	},
+	{
+		variable: "GOMPI_VERBS_DEVICE",
+		option:   "WithVerbsDevice",
+		doc:      "The RDMA ports that a rank's devices take in turn. Automatic is the host's best port.",
+		initial:  "auto",
+		want:     "auto or a comma-separated list of name[:port], such as mlx5_0:1",
+		value: field[string]{
+			in:    func(s *Settings) *string { return &s.Verbs.Device },
+			read:  orAuto("", parseText),
+			allow: func(text string) bool { return verbs.CheckDevice(text) == nil },
+		},
+	},
+	{
+		variable: "GOMPI_VERBS_GID_INDEX",
+		option:   "WithVerbsGIDIndex",
+		doc:      "The entry of an RDMA port's GID table that is its address. Automatic is a routable RoCE v2 entry.",
+		initial:  "auto",
+		want:     "auto or an index from 0 to 255",
+		value: field[*uint8]{
+			in:    func(s *Settings) **uint8 { return &s.Verbs.GIDIndex },
+			read:  orAuto(nil, parseIndex),
+			allow: func(*uint8) bool { return true },
+		},
+	},
+	{
+		variable: "GOMPI_VERBS_PROVIDER",
+		option:   "WithVerbsProvider",
+		doc:      "What drives the RDMA adapter. Automatic prefers ibverbs, in a binary built with that tag.",
+		initial:  "auto",
+		want:     "auto, native or ibverbs",
+		value: field[string]{
+			in:    func(s *Settings) *string { return &s.Verbs.Provider },
+			read:  orAuto("", parseText),
+			allow: func(name string) bool { return name == "" || name == verbs.Native || name == verbs.Ibverbs },
 		},
 	},
 }

@@ -45,6 +45,13 @@ func orAuto[T any](auto T, read func(string) (T, error)) func(string) (T, error)
 	}
 }
 
+func parseText(text string) (string, error) { return text, nil }
+
+func parseIndex(text string) (*uint8, error) {
+	n, err := strconv.ParseUint(text, 10, 8)
+	return new(uint8(n)), err
+}
+
 // parseList splits at commas and drops repeats.
 func parseList(text string) ([]string, error) {
 	var names []string
