@@ -99,17 +99,22 @@ func (q *queues) NewQP(tag uint32, depth, inline int) (provider.QP, error) {
 	if err != nil {
 		return nil, errors.Join(err, kernel.Close())
 	}
-	return &qp{kernel, sends}, nil
+	return &qp{QP: kernel, sends: sends}, nil
 }
+
+// briefBytes is how much the kernel can send without holding up a collection.
+const briefBytes = 64 << 10
 
 type qp struct {
 	*uverbs.QP
-	sends ring[sendWqe]
+	sends  ring[sendWqe]
+	unrung uint64 // Bytes described since the last doorbell.
 }
 
 // describe fills the next slot's entry, and returns the room for its data.
 func (q *qp) describe(r *provider.Request, flags provider.Flags, length uint32) []byte {
 	entry, rest := q.sends.take()
+	q.unrung += uint64(length)
 	*entry = sendWqe{}
 	wr := &entry.Wr
 	wr.WrID, wr.NumSge, wr.Opcode, wr.SendFlags, wr.ImmData = r.ID, 1, r.Op, flags, r.Immediate
@@ -135,7 +140,9 @@ func (q *qp) PushInline(r *provider.Request, head, body []byte) {
 
 func (q *qp) Ring() error {
 	q.sends.publish()
-	return q.QP.Ring()
+	brief := q.unrung <= briefBytes
+	q.unrung = 0
+	return q.QP.Ring(brief)
 }
 
 func (q *qp) Close() error { return errors.Join(q.sends.unmap(), q.QP.Close()) }

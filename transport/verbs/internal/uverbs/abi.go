@@ -62,6 +62,12 @@ type attr struct {
 	Data uint64
 }
 
+type cmdHdr struct {
+	_                 structs.HostLayout
+	Command           command
+	InWords, OutWords uint16
+}
+
 // bare is a command without arguments.
 type bare struct {
 	_ structs.HostLayout
@@ -217,7 +223,7 @@ type modifyQP struct {
 
 type postSend struct {
 	_                                    structs.HostLayout
-	_                                    uint64
+	Response                             uint64
 	QPHandle, WrCount, SgeCount, WqeSize uint32
 }
 

@@ -12,6 +12,7 @@ import (
 func TestABIMatchesKernelHeaders(t *testing.T) {
 	c := abitest.New("rdma/ib_user_verbs.h", "rdma/ib_user_ioctl_cmds.h", "rdma/ib_user_ioctl_verbs.h", "rdma/rdma_user_ioctl_cmds.h")
 	abitest.Struct[ioctlHdr](c, "ib_uverbs_ioctl_hdr")
+	abitest.Struct[cmdHdr](c, "ib_uverbs_cmd_hdr")
 	abitest.Struct[attr](c, "ib_uverbs_attr")
 	for _, name := range []string{"get_context", "query_device", "alloc_pd", "create_comp_channel"} {
 		abitest.Struct[bare](c, "ib_uverbs_"+name)

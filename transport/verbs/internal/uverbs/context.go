@@ -4,7 +4,7 @@
 // drivers. It knows no driver's queues: a provider passes what its driver adds
 // to a command as [Private], and maps the queues itself.
 //
-// A Context and its objects are safe for concurrent use.
+// A Context is safe for concurrent use. Each of its objects has one user at a time.
 package uverbs
 
 import (

@@ -65,3 +65,29 @@ func (c *Context) invoke(cmd command, in, out []byte, driver Private) error {
 	copy(driver.Out, f.data[3][:])
 	return nil
 }
+
+// A doorbell is a ready-made command in the form that write takes, which the
+// kernel decodes faster than the ioctl's. It is pinned while it is in use.
+type doorbell struct {
+	hdr      cmdHdr
+	command  postSend
+	response postSendResp
+	pin      runtime.Pinner
+}
+
+func newDoorbell(command postSend) *doorbell {
+	d := &doorbell{command: command}
+	d.pin.Pin(d)
+	d.hdr = cmdHdr{Command: cmdPostSend, InWords: uint16(doorbellSize / 4), OutWords: uint16(unsafe.Sizeof(d.response) / 4)}
+	d.command.Response = provider.Address(Bytes(&d.response))
+	return d
+}
+
+const doorbellSize = unsafe.Sizeof(cmdHdr{}) + unsafe.Sizeof(postSend{})
+
+// ring keeps the goroutine's processor: handing that to Go's scheduler and
+// getting it back can take longer than the command.
+func (d *doorbell) ring(fd int) bool {
+	_, _, errno := unix.RawSyscall(unix.SYS_WRITE, uintptr(fd), uintptr(unsafe.Pointer(d)), doorbellSize)
+	return errno == 0
+}

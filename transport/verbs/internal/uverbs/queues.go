@@ -79,7 +79,10 @@ func (q *SRQ) Close() error { return q.destroy(cmdDestroySRQ) }
 // A QP is the kernel's side of a reliable queue pair.
 type QP struct {
 	object
-	number uint32
+	number   uint32
+	doorbell *doorbell
+	// noWrite is set once the kernel has refused the doorbell as a write.
+	noWrite bool
 }
 
 // NewQP makes a queue pair as [provider.Queues] describes it.
@@ -93,7 +96,8 @@ func (c *Context) NewQP(cq *CQ, srq *SRQ, tag uint32, depth, inline int, driver 
 	if err := c.invoke(cmdCreateQP, Bytes(&in), Bytes(&out), driver); err != nil {
 		return nil, fmt.Errorf("create queue pair: %w", err)
 	}
-	return &QP{object{c, out.QPHandle}, out.QPN}, nil
+	bell := newDoorbell(postSend{QPHandle: out.QPHandle, WqeSize: sendWRSize})
+	return &QP{object: object{c, out.QPHandle}, number: out.QPN, doorbell: bell}, nil
 }
 
 // Number implements [provider.QP].
@@ -117,11 +121,20 @@ func (q *QP) Modify(t *provider.Transition) error {
 }
 
 // Ring posts an empty list of requests, which software drivers take for a
-// doorbell. Drivers for hardware refuse it.
-func (q *QP) Ring() error {
-	in := postSend{QPHandle: q.handle, WqeSize: sendWRSize}
-	return q.context.invoke(cmdPostSend, Bytes(&in), Bytes(&postSendResp{}), Private{})
+// doorbell, and drivers for hardware refuse. The kernel works on the queue
+// before it returns; brief says that there is little to do.
+func (q *QP) Ring(brief bool) error {
+	if brief && !q.noWrite {
+		if q.doorbell.ring(q.context.fd) {
+			return nil
+		}
+		q.noWrite = true
+	}
+	return q.context.invoke(cmdPostSend, Bytes(&q.doorbell.command), Bytes(&postSendResp{}), Private{})
 }
 
 // Close destroys the queue pair.
-func (q *QP) Close() error { return q.destroy(cmdDestroyQP) }
+func (q *QP) Close() error {
+	q.doorbell.pin.Unpin()
+	return q.destroy(cmdDestroyQP)
+}
