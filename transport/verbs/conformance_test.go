@@ -16,7 +16,9 @@ import (
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
 
-func TestConformance(t *testing.T) { transporttest.Run(t, testBackend) }
+func TestConformance(t *testing.T) {
+	transporttest.Run(t, func(t *testing.T) transport.Backend { return testBackend(t) })
+}
 
 // Soft-RoCE enlarges its queues and ignores its own limits. Here it stands
 // behind an adapter with tight limits that forgives nothing.

@@ -21,7 +21,7 @@ const patience = time.Minute
 
 // testPorts returns the ports that a test's devices take in turn. In the test
 // machine their traffic thus crosses the cable.
-func testPorts(t *testing.T) []port {
+func testPorts(t testing.TB) []port {
 	verbstest.NeedDevice(t)
 	o := Options{Device: os.Getenv("GOMPI_VERBS_DEVICE")}
 	if o.Device == "" && verbstest.InMachine() {
@@ -36,7 +36,7 @@ func testPorts(t *testing.T) []port {
 }
 
 // backendOver is the back end with each device on the next test port.
-func backendOver(t *testing.T, open openFunc) transport.Backend {
+func backendOver(t testing.TB, open openFunc) transport.Backend {
 	ports, opened := testPorts(t), 0
 	return transport.Backend{Name: "verbs", Open: func(c transport.Config) (transport.Device, error) {
 		opened++
@@ -44,11 +44,11 @@ func backendOver(t *testing.T, open openFunc) transport.Backend {
 	}}
 }
 
-func testBackend(t *testing.T) transport.Backend {
+func testBackend(t testing.TB) transport.Backend {
 	return backendOver(t, Options{Provider: testProvider}.open)
 }
 
-func testConfig(t *testing.T) transport.Config {
+func testConfig(t testing.TB) transport.Config {
 	pool, err := packetpool.New(packetpool.Config{PacketSize: 64<<10 + transport.PacketOverhead, Limit: 256, Reserve: 16})
 	require.NoError(t, err)
 	heap := sharedmem.NewHeap()
@@ -62,7 +62,7 @@ func testConfig(t *testing.T) transport.Config {
 // A node is a device that records its events.
 type node struct {
 	*device
-	t        *testing.T
+	t        testing.TB
 	config   transport.Config
 	all      []*node
 	messages []message
@@ -84,7 +84,7 @@ func (n *node) Finished(token uint64, err error) { n.finished[token] = err }
 func (n *node) Down(_ int, err error)            { n.down = err }
 
 // startNodes starts a job, which the test's goroutine drives.
-func startNodes(t *testing.T, backend transport.Backend, count int) []*node {
+func startNodes(t testing.TB, backend transport.Backend, count int) []*node {
 	nodes := make([]*node, count)
 	var addresses [][]byte
 	for i := range nodes {
@@ -102,7 +102,7 @@ func startNodes(t *testing.T, backend transport.Backend, count int) []*node {
 }
 
 // startPair returns two nodes that are connected.
-func startPair(t *testing.T) (a, b *node) {
+func startPair(t testing.TB) (a, b *node) {
 	nodes := startNodes(t, testBackend(t), 2)
 	a, b = nodes[0], nodes[1]
 	a.until(func() bool { return a.ready(1) != nil && b.ready(0) != nil })
