@@ -59,7 +59,7 @@ func TestBadInput(t *testing.T) {
 		{"-timeout -1 true", "seconds or a duration", 2},
 		{"-timeout NaN true", "seconds or a duration", 2},
 		{"-x =1 true", "NAME", 2},
-		{"-transport udp true", "shm, tcp", 2},
+		{"-transport udp true", "shm, verbs, tcp", 2},
 		{"-n 2 -x GOMPI_DEVICES=100 echo started", `GOMPI_DEVICES="100"`, 2},
 		{"-n 2 no-such-program", "no-such-program", 127},
 		{"-n 2 ./no/such/program", "./no/such/program", 127},

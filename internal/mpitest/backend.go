@@ -40,6 +40,8 @@ var backends = []Backend{
 	{Name: "tcp", Transport: "tcp"},
 	{Name: "procs-shm", Transport: "shm", Processes: true, absent: noShm},
 	{Name: "procs-tcp", Transport: "tcp", Processes: true},
+	{Name: "verbs", Transport: "verbs", absent: true},
+	{Name: "procs-verbs", Transport: "verbs", Processes: true, absent: true},
 }
 
 // InProcess chooses the back ends whose ranks are goroutines; see [Job.Only].

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gompi/gompi/transport/verbs"
 )
 
 func TestDefaults(t *testing.T) {
@@ -39,6 +41,12 @@ func TestVariablesThenOptions(t *testing.T) {
 	}, got)
 }
 
+func TestVerbsVariables(t *testing.T) {
+	got, err := Load([]string{"GOMPI_VERBS_DEVICE=mlx5_0:1,mlx5_1", "GOMPI_VERBS_GID_INDEX=0", "GOMPI_VERBS_PROVIDER=ibverbs"})
+	require.NoError(t, err)
+	assert.Equal(t, verbs.Options{Device: "mlx5_0:1,mlx5_1", GIDIndex: new(uint8(0)), Provider: verbs.Ibverbs}, got.Verbs)
+}
+
 func TestBadVariables(t *testing.T) {
 	for variable, values := range map[string][]string{
 		"GOMPI_TRANSPORT":         {"udp", "shm,", "shm tcp", "auto,tcp"},
@@ -49,6 +57,9 @@ func TestBadVariables(t *testing.T) {
 		"GOMPI_PACKETS":           {"7", "many"},
 		"GOMPI_SPIN":              {"-1ms", "200"},
 		"GOMPI_SHM_SINGLE_COPY":   {"maybe"},
+		"GOMPI_VERBS_DEVICE":      {"mlx5_0:", "mlx5_0:0", "a,,b"},
+		"GOMPI_VERBS_GID_INDEX":   {"-1", "256"},
+		"GOMPI_VERBS_PROVIDER":    {"cgo"},
 	} {
 		for _, value := range values {
 			_, err := Load([]string{variable + "=" + value})

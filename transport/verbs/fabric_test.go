@@ -79,6 +79,13 @@ func TestDataSurvivesABadCable(t *testing.T) {
 	assert.Positive(t, resent(), "the cable lost nothing")
 }
 
+func TestDeadPeerIsAnError(t *testing.T) {
+	a, b := startPair(t)
+	require.NoError(t, b.mesh.Close()) // As the kernel does when a process ends.
+	a.until(func() bool { return a.down != nil })
+	assert.EqualError(t, a.down, a.port.String()+": the peer closed the connection")
+}
+
 func TestSilentPeerIsAnError(t *testing.T) {
 	verbstest.NeedMachine(t)
 	a, b := startPair(t)
@@ -92,7 +99,6 @@ func TestSilentPeerIsAnError(t *testing.T) {
 		assert.ErrorContains(t, err, "port rxe0:1, GID 1 (192.0.2.1): the peer's adapter does not answer")
 		assert.ErrorContains(t, err, "GOMPI_VERBS_GID_INDEX")
 	}
-	assert.ErrorContains(t, a.down, "endpoint 1: ")
 }
 
 func TestUnreachableGIDIsAnError(t *testing.T) {
@@ -118,7 +124,7 @@ func TestLinkThatStaysDownIsAnError(t *testing.T) {
 				n.Sleep(0)
 			}
 		}
-		assert.ErrorContains(t, n.down, "endpoint 1: port rxe0:1, GID 1 (192.0.2.1): the link is down")
+		assert.ErrorContains(t, n.down, "port rxe0:1, GID 1 (192.0.2.1): the link is down")
 	}
 }
 

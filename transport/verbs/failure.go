@@ -110,7 +110,6 @@ func (d *device) takeDown(c *conn, h transport.Handler) {
 	if c.stream != nil {
 		farewell(c.stream, err)
 	}
-	err = fmt.Errorf("verbs: endpoint %d: %w", c.peer, err)
 	d.retire(c, c.next, err, h)
 	if t := c.partial; c.hasPartial {
 		c.partial, c.hasPartial = transport.Transfer{}, false
