@@ -90,7 +90,8 @@ func (b *bell) closed() bool {
 	}
 }
 
-func (b *bell) close() {
+// silence ends every sleep, for good.
+func (b *bell) silence() {
 	close(b.closing)
 	b.stopAlarm()
 	unix.Close(b.alarm)

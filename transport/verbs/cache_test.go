@@ -32,14 +32,15 @@ func TestCacheKeepsItsLimitAndItsUsers(t *testing.T) {
 			start := rng.IntN(len(memory) / 2)
 			buf := memory[start:][:1+rng.IntN(1<<rng.IntN(15))]
 			r := c.find(buf)
-			if r != nil {
+			switch {
+			case r != nil:
 				hits++
 				at := len(memory) - cap(r.bytes)
 				require.True(t, !dropped[r] && at <= start && start+len(buf) <= at+len(r.bytes))
-			} else if c.makeRoom(len(buf)) {
+			case c.makeRoom(len(buf)):
 				r = &region{registration: registration{bytes: buf}}
 				c.add(r)
-			} else {
+			default:
 				continue
 			}
 			r.users++

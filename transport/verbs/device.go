@@ -160,7 +160,7 @@ func (d *device) Close() error {
 	}
 	d.flush()
 	d.broken = net.ErrClosed
-	d.bell.close()
+	d.silence()
 	var errs []error
 	if d.mesh != nil {
 		errs = append(errs, d.mesh.Close())

@@ -64,16 +64,22 @@ func (d *device) portUp() {
 }
 
 // fail stops posts to c, and has Poll report it. The first cause stands, unless
-// it is hearsay from the stream and the adapter has a better one.
+// it is only a symptom and a better one follows in time.
 func (d *device) fail(c *conn, err error) {
 	if c.err == nil {
 		c.err, c.open = err, false
 		c.drained = d.reaped + uint64(d.plan.completions+pollBatch)
 		d.failing = append(d.failing, c)
 		d.Wake()
-	} else if status, ok := errors.AsType[provider.Status](err); ok && status != provider.Flushed && errors.Is(c.err, errPeerLeft) {
+	} else if symptom(c.err) && !symptom(err) {
 		c.err = err
 	}
+}
+
+// symptom reports whether err can follow from any failure of a queue pair. Some
+// drivers answer EINVAL to a post on one that has failed.
+func symptom(err error) bool {
+	return errors.Is(err, errPeerLeft) || errors.Is(err, provider.Flushed) || errors.Is(err, unix.EINVAL)
 }
 
 // failAll fails every connection, present and future.

@@ -30,7 +30,7 @@ func newPlan(a provider.Attributes, peers, spare int) plan {
 		p.depth /= 2
 	}
 	if p.depth <= a.MaxDepth {
-		p.conns = min(peers, a.MaxQPs, (a.MaxReceives-p.spare)/connBuffers, room/(p.depth+connBuffers))
+		p.conns = min(peers, a.MaxPairs, (a.MaxReceives-p.spare)/connBuffers, room/(p.depth+connBuffers))
 	}
 	p.receives = p.conns*connBuffers + p.spare
 	p.completions = p.receives + p.conns*p.depth

@@ -107,7 +107,7 @@ func (rs *regions) acquire(buf []byte, access transport.Access) (*region, error)
 		// The memory may be read-only, and still serve as a source.
 		return rs.create(buf, flags&^provider.LocalWrite)
 	}
-	if err == nil && access == 0 && collected(buf) && rs.slices.makeRoom(len(buf)) {
+	if err == nil && access == 0 && len(buf) <= rs.slices.limit && collected(buf) && rs.slices.makeRoom(len(buf)) {
 		rs.slices.add(r)
 		rs.scheduleSweep()
 	}

@@ -17,11 +17,14 @@ import (
 	"github.com/gompi/gompi/transport/verbs/internal/discover"
 )
 
-// RequiredVariable, if set to true, makes a missing device a failure.
+// RequiredVariable makes a missing device a failure, if it is set to true.
 const RequiredVariable = "RDMA_REQUIRED"
 
 // The test machine's two devices, which are cabled to each other.
-const Near, Far = "rxe0", "rxe1"
+const (
+	Near = "rxe0"
+	Far  = "rxe1"
+)
 
 // Missing skips the test for want of something, or fails it if RDMA is required.
 func Missing(t testing.TB, reason string) {

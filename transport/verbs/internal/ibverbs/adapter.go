@@ -75,7 +75,7 @@ func (a *adapter) init(port uint8) (err error) {
 		return fmt.Errorf("ibv_query_port: %w", err)
 	}
 	a.attributes = provider.Attributes{
-		MaxQPs: int(d.MaxQP), MaxDepth: int(d.MaxQPWr),
+		MaxPairs: int(d.MaxQP), MaxDepth: int(d.MaxQPWr),
 		MaxCompletions: int(d.MaxCQE), MaxReceives: int(d.MaxSRQWr),
 		MaxReadsOut: int(d.MaxQPInitRdAtom), MaxReadsIn: int(d.MaxQPRdAtom),
 		Atomics: d.AtomicCap != 0, MaxRegion: d.MaxMRSize, MaxMessage: p.MaxMsgSz,

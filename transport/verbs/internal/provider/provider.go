@@ -66,7 +66,7 @@ type QP interface {
 
 // Attributes holds what a device and its port report.
 type Attributes struct {
-	MaxQPs, MaxDepth            int
+	MaxPairs, MaxDepth          int
 	MaxCompletions, MaxReceives int
 	// MaxReadsOut and MaxReadsIn bound the reads and atomic operations under
 	// way on a queue pair, as their initiator and as their target.

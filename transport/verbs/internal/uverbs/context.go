@@ -81,7 +81,7 @@ func (c *Context) init(port uint8, driver Driver) (err error) {
 		return fmt.Errorf("query port: %w", err)
 	}
 	c.attributes = provider.Attributes{
-		MaxQPs: int(d.MaxQP), MaxDepth: int(d.MaxQPWr),
+		MaxPairs: int(d.MaxQP), MaxDepth: int(d.MaxQPWr),
 		MaxCompletions: int(d.MaxCQE), MaxReceives: int(d.MaxSRQWr),
 		MaxReadsOut: int(d.MaxQPInitRdAtom), MaxReadsIn: int(d.MaxQPRdAtom),
 		Atomics: d.AtomicCap != 0, MaxRegion: d.MaxMRSize, MaxMessage: p.MaxMsgSz,
