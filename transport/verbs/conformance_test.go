@@ -41,7 +41,7 @@ type strictAdapter struct {
 func (a *strictAdapter) Attributes() provider.Attributes {
 	limits := a.Adapter.Attributes()
 	limits.MaxDepth, limits.MaxReceives, limits.MaxCompletions = 12, 90, 170
-	limits.MaxReadsOut, limits.MaxReadsIn, limits.MaxMessage = 2, 1, 100_000
+	limits.MaxReadsOut, limits.MaxReadsIn, limits.MaxMessage = 2, 1, 20_000
 	return limits
 }
 

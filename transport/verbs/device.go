@@ -25,6 +25,7 @@ type device struct {
 	attributes provider.Attributes
 	limits     transport.Limits
 	inline     int // The most bytes, header included, inside a request.
+	piece      int // The most bytes that a request moves.
 	self       int
 	plan       plan
 	queues     provider.Queues // Nil before Start, and if that failed.
@@ -77,6 +78,7 @@ func (d *device) init(config transport.Config, payload int, open openFunc) (err 
 		return err
 	}
 	d.attributes = d.adapter.Attributes()
+	d.piece = pieceSize(d.port, d.attributes)
 	d.memory = newMemory(d.adapter)
 	d.regions.init(d.memory, config.Heap, d.later)
 	d.buffers.init(d.memory, config.Packets, payload)

@@ -64,7 +64,7 @@ func TestFloodFindsReceiverReady(t *testing.T) {
 func TestDataSurvivesABadCable(t *testing.T) {
 	resent := verbstest.Counter(t, "completer_retry_err")
 	a, b := startPair(t)
-	verbstest.Impair(t, "loss 2% duplicate 2% delay 200us reorder 90%")
+	verbstest.Impair(t, "loss 2% duplicate 2% delay 200us reorder 97%")
 
 	const n = 100
 	data := randomBytes(3, 256<<10)

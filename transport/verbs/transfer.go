@@ -8,15 +8,23 @@ import (
 
 	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/transport"
+	"github.com/gompi/gompi/transport/verbs/internal/discover"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
 
-const (
-	// maxPiece bounds one request, below the 2 GiB at which adapters differ.
-	maxPiece = 1 << 30
-	// maxOffset is beyond every region, yet does not wrap an address around.
-	maxOffset = 1 << 62
-)
+// maxOffset is beyond every region, yet does not wrap an address around.
+const maxOffset = 1 << 62
+
+// pieceSize returns the most bytes that one request may move.
+func pieceSize(p port, a provider.Attributes) int {
+	piece := 1 << 30 // Below the 2 GiB at which adapters differ.
+	if p.Driver == discover.SoftRoCE {
+		// It counts retries per request even while packets get through, so a
+		// long request would run out of them on a link that loses a few.
+		piece = 8 * a.MTU.Bytes()
+	}
+	return min(piece, int(a.MaxMessage))
+}
 
 func (d *device) Post(t transport.Transfer) transport.Status {
 	c := d.ready(t.Peer)
@@ -72,7 +80,7 @@ func (d *device) vet(t *transport.Transfer) refusal {
 func (d *device) advance(c *conn) {
 	t := &c.partial
 	for c.hasPartial && c.takesPosts() {
-		start := max(len(t.Local)-min(int(d.attributes.MaxMessage), maxPiece), 0)
+		start := max(len(t.Local)-d.piece, 0)
 		r := &d.request
 		*r = provider.Request{
 			Op:         opcode(t.Op),

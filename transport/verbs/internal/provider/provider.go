@@ -81,8 +81,11 @@ type Attributes struct {
 	NeedsGID bool
 }
 
-// An MTU of n stands for packets of 128<<n bytes, from 256 to 4096.
+// An MTU stands for a packet size from 256 to 4096 bytes.
 type MTU uint8
+
+// Bytes returns that size.
+func (m MTU) Bytes() int { return 128 << m }
 
 // Access is what the adapter may do with a region, besides reading it.
 type Access uint32
