@@ -4,30 +4,41 @@ package verbs
 
 import (
 	"errors"
+	"path"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/transport"
 	"github.com/gompi/gompi/transport/transporttest"
 	"github.com/gompi/gompi/transport/verbs/internal/discover"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
 
+func conform(t *testing.T, opener func(*testing.T) openFunc) {
+	transporttest.Run(t, func(t *testing.T) transport.Backend {
+		if racesync.Enabled && testProvider == Ibverbs && path.Base(t.Name()) == "NoAllocation" {
+			t.Skip("the race detector makes the pools behind each C call drop their items")
+		}
+		return backendOver(t, opener(t))
+	})
+}
+
 func TestConformance(t *testing.T) {
-	transporttest.Run(t, func(t *testing.T) transport.Backend { return testBackend(t) })
+	conform(t, func(*testing.T) openFunc { return Options{Provider: testProvider}.open })
 }
 
 // Soft-RoCE enlarges its queues and ignores its own limits. Here it stands
 // behind an adapter with tight limits that forgives nothing.
 func TestConformanceWithinLimits(t *testing.T) {
-	transporttest.Run(t, func(t *testing.T) transport.Backend {
-		return backendOver(t, func(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
+	conform(t, func(t *testing.T) openFunc {
+		return func(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
 			a, err := Options{Provider: testProvider}.open(p, notify)
 			return &strictAdapter{a, t}, err
-		})
+		}
 	})
 }
 
