@@ -78,6 +78,22 @@ func (d *device) handOver() {
 	}
 }
 
+// takeOver has the background goroutine nap, for a caller that is waiting anyway.
+// Otherwise its message would wake that, at a worse moment and its sender's cost.
+func (d *device) takeOver() {
+	if !d.lock.TryLock() {
+		return
+	}
+	wake := d.unattended && d.awaited == 0
+	if wake {
+		d.unattended, d.handedBack = false, true
+	}
+	d.lock.Unlock()
+	if wake {
+		d.port.Wake()
+	}
+}
+
 // A meter judges from a device's activity whether callers are serving it.
 type meter struct {
 	count uint32

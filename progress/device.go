@@ -37,7 +37,7 @@ type device struct {
 	// unattended is set while the background goroutine sleeps without a timeout.
 	unattended bool
 	// awaited counts the ops that callers have left to it. handedBack is set when
-	// the last of them completes: its caller will probably poll again.
+	// the last of them completes or a caller takes over: it will probably poll.
 	awaited    int
 	handedBack bool
 

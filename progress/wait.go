@@ -68,7 +68,9 @@ func (p *pacer) consider(d *device, result pollResult) pace {
 
 	now := proc.Now()
 	if p.since == 0 {
-		p.since, p.yielded = now, now
+		if p.since, p.yielded = now, now; !e.crowded {
+			d.takeOver()
+		}
 	}
 	if now-p.since >= e.spin {
 		return park

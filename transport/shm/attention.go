@@ -98,4 +98,11 @@ func (d *device) Sleep(timeout time.Duration) {
 	d.bell.wait(timeout)
 }
 
-func (d *device) Wake() { d.bell.ring() }
+func (d *device) Wake() {
+	d.mu.Lock()
+	if !d.closed { // No peer needs to ring for this Sleep any more.
+		d.board.asleep.Store(0)
+	}
+	d.mu.Unlock()
+	d.bell.ring()
+}
