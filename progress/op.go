@@ -16,6 +16,7 @@ const (
 	kindReceive
 	kindProbe
 	kindClaim
+	kindPromise
 	// The last two are not calls, but messages that nobody expected.
 	kindEager
 	kindOffer
@@ -42,7 +43,8 @@ type op struct {
 	// rare is set if any field of extra is, and on all that wait in the table but
 	// plain receives without a context.
 	rare bool
-	// dev and home never change.
+	// task is set if a goroutine works on the op. It never changes, nor do dev and home.
+	task bool
 	dev  *device
 	home *opList
 	ch   *Channel
@@ -75,6 +77,8 @@ type extra struct {
 	transfer *transfer
 	// claimed is the message that a claim took.
 	claimed *op
+	// cancel is a promise's answer to cancellation.
+	cancel func()
 }
 
 func (o *op) isMessage() bool { return o.kind >= kindEager }

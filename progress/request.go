@@ -19,11 +19,6 @@ type Request struct {
 	use uint32
 }
 
-// Failed returns a request that has completed with err.
-func Failed(err error) Request {
-	return Request{op: &op{state: finished, home: new(opList), typ: &Type{Size: 1}, rare: true, extra: extra{err: err}}}
-}
-
 func (r Request) pending() bool { return r.op != nil && r.op.pending(r.use) }
 
 // lock returns the request's device, locked, or nil unless it is pending.
@@ -46,6 +41,9 @@ func (r Request) Wait() (Status, error) {
 		return Status{}, nil
 	}
 	if r.op.pending(r.use) {
+		if r.op.task {
+			sleep(1, func(int) Request { return r }, nil)
+		}
 		r.await(nil)
 	}
 	r.op.dev.release()
@@ -153,7 +151,9 @@ func (r Request) Done() <-chan struct{} {
 	if w.done == nil {
 		w.done = make(chan struct{})
 	}
-	d.handOver()
+	if !r.op.task {
+		d.handOver()
+	}
 	return w.done
 }
 
@@ -168,11 +168,15 @@ func (r Request) cancel(why *cause) {
 		return
 	}
 	defer d.lock.Unlock()
-	if o := r.op; o.kind == kindSend {
+	switch o := r.op; {
+	case o.kind == kindSend:
 		l := o.link
 		l.recall(o, why)
 		l.loopBack()
-	} else if o.transfer == nil && d.table.Remove(&o.entry) {
+	case o.cancel != nil:
+		go d.engine.Guard(o.cancel)
+		o.cancel = nil
+	case o.transfer == nil && d.table.Remove(&o.entry):
 		o.fail(why)
 	}
 }

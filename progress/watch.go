@@ -40,7 +40,7 @@ func (o *op) watched() *watch {
 // awaited returns the watch of an op that a caller leaves to the background.
 func (o *op) awaited() *watch {
 	w := o.watched()
-	if !w.awaited {
+	if !w.awaited && !o.task {
 		w.awaited = true
 		o.dev.awaited++
 	}
@@ -112,10 +112,10 @@ func (s *sleeper) enlist(n int, request func(int) Request) bool {
 		}
 		w := r.op.awaited()
 		w.sleepers = append(w.sleepers, s)
-		if d != last {
+		if d != last && !r.op.task {
 			d.handOver()
+			last = d
 		}
-		last = d
 		d.lock.Unlock()
 	}
 	return true
