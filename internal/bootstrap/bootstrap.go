@@ -39,11 +39,14 @@ type Job interface {
 type Info struct {
 	Rank, Size int
 	Secret     []byte
-	HostRanks  int  // Ranks on this host.
-	HostCPUs   int  // CPUs that those ranks share between them.
-	CPUs       int  // CPUs that this rank counts as its own: at least one.
-	Launched   bool // A launcher started this process, and reports failures.
-	InProcess  bool // All ranks are goroutines of this process.
+	// Hosts counts the job's hosts, which are network name spaces. With one,
+	// loopback reaches every rank, and nothing may listen on an outside address.
+	Hosts     int
+	HostRanks int  // Ranks on this host.
+	HostCPUs  int  // CPUs that those ranks share between them.
+	CPUs      int  // CPUs that this rank counts as its own: at least one.
+	Launched  bool // A launcher started this process, and reports failures.
+	InProcess bool // All ranks are goroutines of this process.
 }
 
 // An Event is the job's failure if Failure is set, and otherwise a notice.

@@ -52,7 +52,7 @@ func dial(environ []string) (Job, error) {
 		return nil, fmt.Errorf("connecting to the gompirun that %s names: %w", controlVariable, err)
 	}
 	c := &client{
-		info: Info{Rank: rank, Secret: secret, Launched: true}, conn: conn,
+		info: Info{Rank: rank, Secret: secret, Hosts: 1, Launched: true}, conn: conn,
 		cards: make(chan [][]byte, 1), failed: make(chan struct{}), done: make(chan struct{}),
 	}
 	if err := c.readWelcome(); err != nil {

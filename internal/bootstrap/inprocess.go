@@ -18,7 +18,7 @@ func InProcess(ranks int) ([]Job, error) {
 	cpus := min(runtime.NumCPU(), runtime.GOMAXPROCS(0))
 	info := Info{
 		Size: ranks, Secret: auth.NewSecret(), InProcess: true,
-		HostRanks: ranks, HostCPUs: cpus, CPUs: max(1, cpus/ranks),
+		Hosts: 1, HostRanks: ranks, HostCPUs: cpus, CPUs: max(1, cpus/ranks),
 	}
 	h := newHub(ranks)
 	jobs := make([]Job, ranks)

@@ -23,7 +23,7 @@ func TestWelcomeAndEarlierEvents(t *testing.T) {
 
 	job, err := Join(append(s.Environ(1), "SLURM_STEP_NUM_TASKS=8"))
 	require.NoError(t, err)
-	assert.Equal(t, Info{Rank: 1, Size: 2, Secret: s.secret, HostRanks: 2, HostCPUs: 100, CPUs: 2, Launched: true}, job.Info())
+	assert.Equal(t, Info{Rank: 1, Size: 2, Secret: s.secret, Hosts: 1, HostRanks: 2, HostCPUs: 100, CPUs: 2, Launched: true}, job.Info())
 	assert.Equal(t, Event{Notice: []byte("early")}, next(t, job))
 	require.NoError(t, job.Leave())
 	assert.Nil(t, s.Verdict())
