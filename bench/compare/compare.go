@@ -67,6 +67,9 @@ func (c *comparer) compare(ctx context.Context, r row) ([]pair, error) {
 
 // prepare returns the field for r, and what picks the peers of each pair.
 func (c *comparer) prepare(ctx context.Context, r row) (*field, func(state) []string, error) {
+	if r.own {
+		return newField(), func(state) []string { return []string{baseline} }, nil
+	}
 	key := strings.Join(r.peerCommand(), " ")
 	if f := c.fields[key]; f != nil {
 		return f, f.contenders, nil

@@ -14,7 +14,8 @@
 // Each peer configuration runs once, which screens out the slow ones. Then, for
 // each pair, gompi and the peers that could be best run back to back, in
 // alternating order. A pair's ratio sets gompi against its best peer, and is
-// above 1 when gompi is better. A row reports the median.
+// above 1 when gompi is better. A row reports the median. Some rows have another
+// case of gompi's own as their baseline, in the peers' place.
 //
 // Virtual cores move between near and far host cores, which changes results
 // threefold. A probe between runs tells the two states apart. A pair during

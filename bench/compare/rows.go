@@ -15,6 +15,10 @@ type row struct {
 	env      []string // Settings for gompi.
 	target   target
 	standard bool // It runs when no row is named.
+	// rival, if set, is the command of the other side. If own is set too, that side
+	// is not a peer, but the Go twin again.
+	rival []string
+	own   bool
 }
 
 // A target holds the ratios that a row must and should reach. Zero means none.
@@ -24,8 +28,24 @@ func goal(must, aim float64) target { return target{must, aim, aim} }
 
 func (r row) benchmark() string { return r.command[2] }
 
-// peerCommand is the command without the options that only the Go twin has.
+// againstPeers returns r with the peers running another command.
+func (r row) againstPeers(command string) row {
+	r.rival = strings.Fields(command)
+	return r
+}
+
+// againstOwn returns r with another command of the Go twin in the peers' place.
+func (r row) againstOwn(command string) row {
+	r.own = true
+	return r.againstPeers(command)
+}
+
+// peerCommand is the rival's command, or else the row's without the options that
+// only the Go twin has.
 func (r row) peerCommand() []string {
+	if r.rival != nil {
+		return r.rival
+	}
 	return slices.DeleteFunc(slices.Clone(r.command), func(arg string) bool {
 		return strings.HasPrefix(arg, "alloc=") || strings.HasPrefix(arg, "cpuprofile=")
 	})

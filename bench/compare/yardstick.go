@@ -11,14 +11,18 @@ import (
 	"time"
 )
 
-// gompi is the name under which the peers script runs the Go twin.
-const gompi = "gompi"
+const (
+	// gompi is the name under which the peers script runs the Go twin.
+	gompi = "gompi"
+	// baseline is the Go twin as its own rival.
+	baseline = "baseline"
+)
 
 // A runner runs benchmarks.
 type runner interface {
 	// peers names the peer configurations that apply to r.
 	peers(ctx context.Context, r row) ([]string, error)
-	// run runs r once under one of those, or under gompi.
+	// run runs r once under one of those, under gompi, or as its baseline.
 	run(ctx context.Context, r row, config string, limit time.Duration) (result, error)
 }
 
@@ -53,10 +57,13 @@ func (y *yardstick) peers(ctx context.Context, r row) ([]string, error) {
 }
 
 func (y *yardstick) run(ctx context.Context, r row, config string, limit time.Duration) (result, error) {
-	command := r.peerCommand()
+	command, name := r.peerCommand(), config
+	if config == baseline {
+		name = gompi
+	}
 	env := []string{
 		"LIST=", "TWIN=" + y.bin,
-		"PEERS=^" + regexp.QuoteMeta(config) + "$",
+		"PEERS=^" + regexp.QuoteMeta(name) + "$",
 		fmt.Sprintf("LIMIT=%f", limit.Seconds()),
 	}
 	if config == gompi {
@@ -70,7 +77,9 @@ func (y *yardstick) run(ctx context.Context, r row, config string, limit time.Du
 	if err != nil {
 		return result{}, fmt.Errorf("%s: %w", config, err)
 	}
-	return parseResult(out)
+	res, err := parseResult(out)
+	res.config = config
+	return res, err
 }
 
 // output runs cmd with env added to the environment. An error carries what cmd
