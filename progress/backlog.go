@@ -114,7 +114,7 @@ func (l *link) flush() bool {
 func (l *link) flushMessages() (moved bool) {
 	for n, bytes := 0, 0; l.messages.head != nil && n < flushCount && bytes < flushBytes; n++ {
 		p := l.messages.head
-		if !l.loop && !l.transmit(p.header, p.payload, p.next != nil) {
+		if l.unfunded && verbOf(p.header) != verbCredit || !l.loop && !l.transmit(p.header, p.payload, p.next != nil) {
 			break
 		}
 		l.messages.remove(p)
@@ -131,7 +131,7 @@ func (l *link) flushMessages() (moved bool) {
 		}
 		l.dev.parcels.put(p)
 	}
-	l.direct = l.messages.head == nil && !l.loop
+	l.direct = l.messages.head == nil && !l.loop && !l.unfunded
 	return moved
 }
 

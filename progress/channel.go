@@ -103,7 +103,11 @@ func (c *Channel) Err(op string, tag int) error {
 
 // endpoint returns the device on which a member has the channel.
 func (c *Channel) endpoint(member int) int {
-	return c.engine.peers[c.group.Members[member]].endpoint(c.lane)
+	e, rank, lane := c.engine, int(c.group.Members[member]), c.lane
+	if n := e.peers[rank].devices; lane >= n {
+		lane %= n
+	}
+	return e.endpoint(rank, int(lane))
 }
 
 // hindered reports whether obstacle could find anything.

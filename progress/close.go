@@ -40,10 +40,11 @@ func (e *Engine) shutDown() error {
 	}
 	e.mu.Unlock()
 	e.trouble.Store(allScopes)
+	e.late.await()
 	if !failed {
 		e.sayBye()
 	}
-	for _, d := range e.devices {
+	for _, d := range e.allDevices() {
 		select {
 		case <-d.settled:
 		case <-e.ctx.Done():
@@ -132,7 +133,7 @@ func (l *link) heardBye(delivered, byes uint64) {
 func (e *Engine) countBye(rank int, links uint64) {
 	e.mu.Lock()
 	p := &e.peers[rank]
-	p.byes, p.links = p.byes+1, max(p.links, links)
+	p.byes, p.links = p.byes+1, max(p.links, uint32(links))
 	complete := p.links > 0 && p.byes == p.links+1
 	e.mu.Unlock()
 	if complete {

@@ -2,7 +2,6 @@ package progress
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"runtime"
@@ -17,157 +16,222 @@ import (
 	"github.com/gompi/gompi/transport/verbs"
 )
 
-// mostDevices bounds the automatic number of devices.
-const mostDevices = 4
+// autoDevices bounds the automatic number of devices.
+const autoDevices = 4
 
-// backends returns the back ends that the settings allow, best first.
-func backends(s settings.Settings, info bootstrap.Info) []transport.Backend {
-	switch {
-	case s.Backend.Open != nil:
-		return []transport.Backend{s.Backend}
-	case len(s.Transports) == 0 && info.InProcess:
-		return []transport.Backend{inproc.New(inproc.Faults{}).Backend()}
-	}
-	all := []transport.Backend{shm.Backend(shm.Options{NoSingleCopy: !s.SingleCopy}), verbs.Backend(s.Verbs), tcp.Backend()}
-	return slices.DeleteFunc(all, func(b transport.Backend) bool {
-		if len(s.Transports) == 0 {
-			return b.Name == "shm" && runtime.GOOS != "linux"
-		}
-		return !slices.Contains(s.Transports, b.Name)
-	})
+// candidates are the back ends that the settings allow.
+type candidates struct {
+	// near works within a host. Its Open is nil if there is none.
+	near transport.Backend
+	// far work anywhere, and the best is first.
+	far []transport.Backend
 }
 
-// connect opens the devices of the first back end that works on every rank.
-func (e *Engine) connect(s settings.Settings, candidates []transport.Backend) error {
-	var refusals []error
-	for _, b := range candidates {
-		ports, mine, problem := e.open(s, b)
-		cards, err := e.job.Exchange(mine.encode())
-		if err == nil {
-			err = e.introduce(s, b.Name, ports, cards)
+func backends(s settings.Settings, info bootstrap.Info) (c candidates) {
+	auto := len(s.Transports) == 0
+	c.far = slices.DeleteFunc([]transport.Backend{verbs.Backend(s.Verbs), tcp.Backend()}, func(b transport.Backend) bool {
+		return !auto && !slices.Contains(s.Transports, b.Name)
+	})
+	switch {
+	case s.Backend.Open != nil && s.Host == nil:
+		c.far = []transport.Backend{s.Backend}
+	case s.Backend.Open != nil:
+		c.near = s.Backend
+	case auto && info.InProcess:
+		c.near = inproc.New(inproc.Faults{}).Backend()
+	case auto && runtime.GOOS == "linux" || slices.Contains(s.Transports, "shm"):
+		c.near = shm.Backend(shm.Options{NoSingleCopy: !s.SingleCopy})
+	}
+	return c
+}
+
+// A network is a back end that every rank could open.
+type network struct {
+	transport.Backend
+	// cards holds each rank's, which are known to decode.
+	cards [][]byte
+	// ports are this rank's, until its first devices take them.
+	ports []transport.Device
+}
+
+func (n *network) card(rank int) card {
+	c, _ := decodeCard(n.cards[rank])
+	return c
+}
+
+// networkTo returns the index of the network that reaches a rank.
+func (e *Engine) networkTo(rank int) int {
+	if e.peers[rank].host == e.peers[e.rank].host {
+		return 0
+	}
+	return len(e.networks) - 1
+}
+
+var errUnavailable = errors.New("is unavailable")
+
+// connect learns the job's hosts, and opens the devices: on the near back end
+// for this host, and on the first far one that works on every rank for the rest.
+func (e *Engine) connect(c candidates) (err error) {
+	defer func() {
+		for _, n := range e.networks {
+			closePorts(n.ports)
+			n.ports = nil
 		}
+	}()
+	host, release := e.findHost()
+	near, _, err := e.propose(cmp.Or(c.near.Name, c.farName()), c.near, host)
+	release()
+	var refusals []error
+	switch {
+	case errors.Is(err, errUnavailable):
+		refusals = append(refusals, err)
+	case err != nil:
+		return err
+	case near.Open != nil:
+		e.networks = append(e.networks, near)
+	}
+	if len(e.networks) == 0 || e.spansHosts() {
+		if err := e.connectFar(c.far, host, refusals); err != nil {
+			return err
+		}
+	}
+	if len(e.networks) > 1 && e.neighbours() == 0 {
+		closePorts(near.ports)
+		e.networks = e.networks[1:]
+	}
+	for index := range int(e.peers[e.rank].devices) {
+		var ports []transport.Device
+		for _, n := range e.networks {
+			ports, n.ports = append(ports, n.ports[0]), n.ports[1:]
+		}
+		e.devices = append(e.devices, e.newDevice(index, ports))
+	}
+	e.late.all.Store(new(slices.Clip(e.devices)))
+	return nil
+}
+
+func (c candidates) farName() string {
+	if len(c.far) == 0 {
+		return ""
+	}
+	return c.far[0].Name
+}
+
+// connectFar adds the first of the back ends that works on every rank.
+func (e *Engine) connectFar(far []transport.Backend, host uint64, refusals []error) error {
+	for _, b := range far {
+		n, problem, err := e.propose(b.Name, b, host)
 		if err == nil {
+			e.networks = append(e.networks, n)
 			for _, r := range refusals {
 				e.tell(fmt.Sprintf("using %s, because %v", b.Name, r))
 			}
 			return nil
 		}
-		for _, p := range ports {
-			_ = p.Close() // It has carried nothing.
-		}
 		if !errors.Is(err, errUnavailable) {
 			return err
 		}
 		// Hardware that is absent, and was not asked for, is no news.
-		if len(s.Transports) > 0 || !errors.Is(problem, verbs.ErrNoDevice) {
+		if len(e.settings.Transports) > 0 || !errors.Is(problem, verbs.ErrNoDevice) {
 			refusals = append(refusals, err)
 		}
+	}
+	if len(refusals) == 0 { // So the near back end works, and the job spans hosts.
+		other := 1
+		for e.Host(other) == 0 {
+			other++
+		}
+		return fmt.Errorf("ranks 0 and %d cannot share memory, and GOMPI_TRANSPORT allows neither verbs nor tcp", other)
 	}
 	return errors.Join(refusals...)
 }
 
-// open opens this rank's devices. If it cannot, the card says why too.
-func (e *Engine) open(s settings.Settings, b transport.Backend) (ports []transport.Device, c card, problem error) {
-	info := e.job.Info()
-	c = card{transport: b.Name, budget: s.UnexpectedBudget}
-	for index := range cmp.Or(s.Devices, min(info.CPUs, mostDevices)) {
-		port, err := b.Open(transport.Config{
-			Index: index, Secret: info.Secret, Packets: e.packets, Heap: e.heap,
-			Inline: s.InlineLimit, HostRanks: info.HostRanks, Notice: e.tell,
-		})
-		if err != nil {
-			c.problem = err.Error()
-			return ports, c, err
+// propose opens this rank's ports on b, if that has an Open, and swaps cards with
+// all ranks. The problem is this rank's own reason why b is unavailable.
+func (e *Engine) propose(name string, b transport.Backend, host uint64) (n *network, problem, err error) {
+	n = &network{Backend: b}
+	mine := card{transport: []byte(name), host: host, budget: e.settings.UnexpectedBudget}
+	for index := range cmp.Or(e.settings.Devices, min(e.job.Info().CPUs, autoDevices)) {
+		var address []byte
+		if b.Open != nil && problem == nil {
+			var p transport.Device
+			if p, problem = b.Open(e.config(index)); problem != nil {
+				mine.problem = []byte(problem.Error())
+			} else {
+				n.ports, address = append(n.ports, p), p.Address()
+			}
 		}
-		ports, c.addresses = append(ports, port), append(c.addresses, port.Address())
+		mine.addresses = appendField(mine.addresses, address)
 	}
-	return ports, c, nil
+	if n.cards, err = e.job.Exchange(mine.encode()); err == nil {
+		err = e.read(name, n.cards)
+	}
+	if err != nil {
+		closePorts(n.ports)
+	}
+	return n, problem, err
 }
 
-var errUnavailable = errors.New("is unavailable")
+func (e *Engine) config(index int) transport.Config {
+	info := e.job.Info()
+	return transport.Config{
+		Index: index, Secret: info.Secret, Packets: e.packets, Heap: e.heap,
+		Inline: e.settings.InlineLimit, HostRanks: info.HostRanks, Notice: e.tell,
+	}
+}
 
-// introduce numbers the job's endpoints and starts this rank's.
-func (e *Engine) introduce(s settings.Settings, name string, ports []transport.Device, cards [][]byte) error {
-	peers, owners := make([]peer, len(cards)), make([]int32, 0, len(cards))
-	addresses := make([][]byte, 0, len(cards))
+// closePorts closes ports that have carried nothing.
+func closePorts(ports []transport.Device) {
+	for _, p := range ports {
+		_ = p.Close()
+	}
+}
+
+// read checks a round of cards, and notes each rank's host and devices.
+func (e *Engine) read(name string, cards [][]byte) (unavailable error) {
+	if e.endpoints = 0; e.peers == nil {
+		e.peers = make([]peer, len(cards))
+	}
+	hosts := map[uint64]int32{}
 	for rank, encoded := range cards {
 		c, err := decodeCard(encoded)
 		switch {
 		case err != nil:
 			return fmt.Errorf("rank %d: %w", rank, err)
-		case c.transport != name:
+		case string(c.transport) != name:
 			return fmt.Errorf("rank %d uses transport %s and rank %d uses %s; all must allow the same ones",
 				e.rank, name, rank, c.transport)
-		case c.problem != "":
-			return fmt.Errorf("transport %s %w on rank %d: %s", name, errUnavailable, rank, c.problem)
+		case len(c.problem) > 0 && unavailable == nil:
+			unavailable = fmt.Errorf("transport %s %w on rank %d: %s", name, errUnavailable, rank, c.problem)
 		}
-		p := &peers[rank]
-		p.first, p.devices, p.budget = uint32(len(addresses)), uint32(len(c.addresses)), c.budget
-		for _, a := range c.addresses {
-			addresses, owners = append(addresses, a), append(owners, int32(rank))
+		host, ok := hosts[c.host]
+		if !ok {
+			host = int32(len(hosts))
+			hosts[c.host] = host
 		}
+		e.peers[rank].host, e.peers[rank].devices = host, uint32(c.devices)
+		e.endpoints += c.devices
 	}
-
-	e.transport, e.peers, e.owners = name, peers, owners
-	e.thresholds = thresholds(s, ports[0].Limits())
-	for i, port := range ports {
-		d := &device{
-			engine: e, table: e.table, port: port, limits: port.Limits(), endpoint: int(peers[e.rank].first) + i,
-			links: make([]*link, len(addresses)), settled: make(chan struct{}),
-		}
-		if e.thresholds.Eager > 0 {
-			d.eagerBelow = e.thresholds.Eager + 1
-		}
-		port.Start(d.endpoint, addresses)
-		e.devices = append(e.devices, d)
-	}
-	return nil
+	return unavailable
 }
 
-func thresholds(s settings.Settings, limits transport.Limits) Thresholds {
-	eager := s.EagerLimit
-	if eager == settings.Auto {
-		eager = limits.Eager
-	}
-	eager = min(eager, limits.Send, maxEager)
-	return Thresholds{Inline: min(limits.Inline, eager), Eager: eager}
-}
-
-// A card is what a rank tells all others at the start.
-type card struct {
-	transport string
-	// problem is why the rank cannot use the transport, if it cannot.
-	problem   string
-	budget    int
-	addresses [][]byte
-}
-
-// encode writes the budget, then each other field behind its length.
-func (c card) encode() []byte {
-	b := binary.AppendUvarint(nil, uint64(c.budget))
-	for _, field := range append([][]byte{[]byte(c.transport), []byte(c.problem)}, c.addresses...) {
-		b = append(binary.AppendUvarint(b, uint64(len(field))), field...)
-	}
-	return b
-}
-
-var errBadCard = errors.New("malformed start-up card")
-
-func decodeCard(b []byte) (card, error) {
-	budget, n := binary.Uvarint(b)
-	if n <= 0 || int(budget) < 0 {
-		return card{}, errBadCard
-	}
-	fields := make([][]byte, 0, 3)
-	for b = b[n:]; len(b) > 0; {
-		size, n := binary.Uvarint(b)
-		if n <= 0 || size > uint64(len(b)-n) {
-			return card{}, errBadCard
+// neighbours counts the other ranks on this host.
+func (e *Engine) neighbours() (n int) {
+	for rank := range e.peers {
+		if rank != e.rank && e.Host(rank) == e.Host(e.rank) {
+			n++
 		}
-		fields, b = append(fields, b[n:][:size:size]), b[n:][size:]
 	}
-	if len(fields) < 2 || len(fields) == 2 && len(fields[1]) == 0 {
-		return card{}, errBadCard
+	return n
+}
+
+func (e *Engine) spansHosts() bool { return e.neighbours() < len(e.peers)-1 }
+
+// findHost returns a number that ranks share if they can share memory. Release
+// must be called once all ranks have theirs.
+func (e *Engine) findHost() (host uint64, release func()) {
+	if e.settings.Host != nil {
+		host = uint64(e.settings.Host(e.rank))
 	}
-	return card{transport: string(fields[0]), problem: string(fields[1]), budget: int(budget), addresses: fields[2:]}, nil
+	return host, func() {}
 }

@@ -10,9 +10,12 @@ import (
 )
 
 var cards = []card{
-	{transport: "shm", budget: 64 << 20, addresses: [][]byte{[]byte("one")}},
-	{transport: "tcp", budget: math.MaxInt, addresses: [][]byte{{}, bytes.Repeat([]byte{0xff}, 300)}},
-	{transport: "shm", problem: "no memfd", addresses: [][]byte{}},
+	{transport: []byte("shm"), problem: []byte{}, host: 7, budget: 64 << 20, devices: 1, addresses: appendField(nil, []byte("one"))},
+	{
+		transport: []byte("tcp"), problem: []byte{}, host: math.MaxUint64, budget: math.MaxInt, devices: 2,
+		addresses: appendField(appendField(nil, nil), bytes.Repeat([]byte{0xff}, 300)),
+	},
+	{transport: []byte("shm"), problem: []byte("no memfd"), devices: 1, addresses: []byte{0}},
 }
 
 func TestCardRoundTrip(t *testing.T) {
@@ -21,12 +24,15 @@ func TestCardRoundTrip(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}
+	assert.Len(t, cards[1].address(1), 300)
 }
 
 func TestMalformedCardIsRefused(t *testing.T) {
 	whole := cards[0].encode()
 	bad := [][]byte{
-		card{transport: "shm", budget: -1, addresses: cards[0].addresses}.encode(),
+		card{budget: -1, devices: 1, addresses: []byte{0}}.encode(),
+		card{}.encode(),
+		card{addresses: make([]byte, MaxDevices+1)}.encode(),
 		append(bytes.Clone(whole), 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1), // A length of 2⁶⁴-1.
 	}
 	for n := range whole {
@@ -49,7 +55,7 @@ func FuzzDecodeCard(f *testing.F) {
 			return
 		}
 		require.GreaterOrEqual(t, c.budget, 0)
-		require.True(t, len(c.addresses) > 0 || c.problem != "", "a usable rank has a device")
+		require.NotNil(t, c.address(c.devices-1))
 		again, err := decodeCard(c.encode())
 		require.NoError(t, err)
 		require.Equal(t, c, again)

@@ -17,8 +17,44 @@ func eagerCost(size int) int {
 	return envelopeCost + 1<<sizeClass(size)
 }
 
-// firstWindow is the credit that each link to the peer starts with.
-func (e *Engine) firstWindow(p *peer) int { return p.budget / 2 / int(p.devices) / len(e.owners) }
+// firstWindow is the credit that a link to the rank starts with, unless it is late.
+func (e *Engine) firstWindow(rank int) int {
+	return e.networks[0].card(rank).budget / 2 / int(e.peers[rank].devices) / e.endpoints
+}
+
+// fund gives a new link its first credit. A link is late if one of its devices
+// was opened at run time. No window was set aside for it, so each side's first
+// message grants one from its reserve, and the others wait for the peer's grant.
+func (l *link) fund() {
+	e := l.dev.engine
+	if !e.isLate(l.endpoint) && !e.isLate(l.dev.endpoint) {
+		l.credit, l.window = e.firstWindow(l.rank), e.firstWindow(e.rank)
+		return
+	}
+	const share = 64 // Leaves some for any number of later links.
+	if l.window = e.lend(min(leastGrant, int(e.reserve.Load()/share))); l.loop {
+		l.credit = l.window
+		return
+	}
+	l.post(control(verbCredit, uint64(l.window), 0), nil)
+	l.unfunded, l.direct = true, false
+}
+
+// credited takes credit from the peer. If it is a late link's first, the eager
+// messages that waited for it spend it, or else become offers.
+func (l *link) credited(amount int) {
+	l.credit, l.starved = l.credit+amount, false
+	if !l.unfunded {
+		return
+	}
+	l.unfunded, l.direct = false, l.messages.head == nil && !l.down
+	for p := l.messages.head; p != nil; p = p.next {
+		if verbOf(p.header) == verbEager && !l.spend(eagerCost(len(p.payload))) {
+			p.header.C += uint64(verbOffer - verbEager)
+			p.payload = l.newOffer(p.send)
+		}
+	}
+}
 
 // spend takes credit if there is enough. If not, it asks once for a larger window.
 func (l *link) spend(cost int) bool {
@@ -49,17 +85,23 @@ func (l *link) settle() {
 
 // widen answers a starved sender, as far as the rank's reserve allows.
 func (l *link) widen() {
-	e := l.dev.engine
-	for {
-		reserve := e.reserve.Load()
-		grant := min(int64(max(l.window, 2*eagerCost(maxEager))), reserve)
-		if e.reserve.CompareAndSwap(reserve, reserve-grant) {
-			l.window += int(grant)
-			l.owed += int(grant)
-			break
-		}
-	}
+	grant := l.dev.engine.lend(max(l.window, leastGrant))
+	l.window += grant
+	l.owed += grant
 	if l.owed > 0 {
 		l.settle()
+	}
+}
+
+// leastGrant is what a link asks of the reserve: two of the largest messages.
+const leastGrant = 2 * (envelopeCost + maxEager)
+
+// lend takes as much of an amount from the reserve as there is.
+func (e *Engine) lend(amount int) int {
+	for {
+		reserve := e.reserve.Load()
+		if grant := min(int64(amount), reserve); e.reserve.CompareAndSwap(reserve, reserve-grant) {
+			return int(grant)
+		}
 	}
 }

@@ -3,12 +3,13 @@ package progress
 import (
 	"sync/atomic"
 
+	"github.com/gompi/gompi/internal/sparse"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/matching"
-	"github.com/gompi/gompi/transport"
 )
 
-// A device is a back-end endpoint and all protocol state that goes with it.
+// A device is an endpoint, on one or two back ends, and all protocol state that
+// goes with it.
 //
 // Its lock guards that state and the pending ops of its channels. Pollers only
 // try the lock, and give way to posters. Arrivals are matched before it drops,
@@ -22,13 +23,14 @@ type device struct {
 	held, activity uint32
 
 	engine *Engine
-	port   transport.Device
-	table  *matching.Table[*op]
-	// eagerBelow is the first size that takes a rendezvous.
+	// port stands for all of ports. Posts go through a link's.
+	port  poller
+	table *matching.Table[*op]
+	// eagerBelow is the first size that takes a rendezvous on every link.
 	eagerBelow int
 	// links is indexed by endpoint. used lists those that exist, and backlog
 	// those that have something to send.
-	links         []*link
+	links         sparse.Table[link]
 	used, backlog []*link
 	// arrivals stamps unexpected messages.
 	arrivals    uint64
@@ -52,7 +54,8 @@ type device struct {
 	transfers transferTable
 	parcels   parcelPool
 	endpoint  int
-	limits    transport.Limits
+	// ports has one for each of the engine's networks.
+	ports []*port
 
 	_ [128]byte
 	// ops have locks of their own.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/settings"
 	"github.com/gompi/gompi/internal/sharedmem"
 	"github.com/gompi/gompi/matching"
 	"github.com/gompi/gompi/packetpool"
@@ -18,11 +19,11 @@ type Engine struct {
 	// trouble has the bit of each scope whose operations must ask obstacle.
 	trouble atomic.Uint64
 	table   *matching.Table[*op]
+	// devices are those opened at the start. See allDevices.
 	devices []*device
-	// peers is indexed by rank, and owners gives each endpoint's rank.
-	peers  []peer
-	owners []int32
-	rank   int
+	// peers is indexed by rank.
+	peers []peer
+	rank  int
 
 	// spin is how long a waiter polls. sharesCores is set if the host's ranks
 	// outnumber its cores, sharesProcessors if this process's outnumber Go's
@@ -38,13 +39,17 @@ type Engine struct {
 	// reserve is the part of the budget for unexpected messages that is not lent.
 	reserve atomic.Int64
 
-	job        bootstrap.Job
-	transport  string
-	thresholds Thresholds
-	packets    *packetpool.Pool
-	heap       *sharedmem.Heap
-	ctx        context.Context
-	end        context.CancelCauseFunc
+	job      bootstrap.Job
+	settings settings.Settings
+	// networks are those of each device's ports, nearest first.
+	networks []*network
+	// endpoints counts the devices that the job opened at the start.
+	endpoints int
+	late      lateDevices
+	packets   *packetpool.Pool
+	heap      *sharedmem.Heap
+	ctx       context.Context
+	end       context.CancelCauseFunc
 	// workers are the goroutines that Close waits for.
 	workers sync.WaitGroup
 	// sweeps holds a request for a sweep.
@@ -62,25 +67,24 @@ type Engine struct {
 
 // A peer is what a rank knows of each rank of its job, itself included.
 type peer struct {
-	// Its endpoints are numbered from first.
-	first, devices uint32
-	// budget is its budget for unexpected messages.
-	budget int
+	// devices counts those that it opened at the start.
+	devices uint32
+	host    int32
 	// links is how many of its links will say bye; see countBye. The engine's mu
 	// guards both.
-	byes, links uint64
+	byes, links uint32
 	// closed is set once all its messages have arrived, and it takes no more.
 	closed atomic.Bool
 	// lost counts the sends that failed for that reason, unknown to their callers.
-	lost atomic.Int64
+	lost atomic.Int32
 }
 
-// endpoint returns the peer's device for a lane.
-func (p *peer) endpoint(lane uint32) int {
-	if lane >= p.devices {
-		lane %= p.devices
-	}
-	return int(p.first + lane)
+// endpoint numbers a rank's device within the job.
+func (e *Engine) endpoint(rank, index int) int { return index*len(e.peers) + rank }
+
+// locate undoes endpoint.
+func (e *Engine) locate(endpoint int) (rank, index int) {
+	return endpoint % len(e.peers), endpoint / len(e.peers)
 }
 
 // Thresholds are the sizes, in bytes, at which the protocol changes.
@@ -98,14 +102,19 @@ func (e *Engine) Rank() int { return e.rank }
 // Size returns the number of ranks in the job.
 func (e *Engine) Size() int { return len(e.peers) }
 
-// Transport names the back end in use.
-func (e *Engine) Transport() string { return e.transport }
+// Host numbers the host that a rank runs on. It is equal for ranks that can share
+// memory, whatever transport they use. Hosts count from zero in the order of
+// their lowest ranks, and every rank sees the same numbers.
+func (e *Engine) Host(rank int) int { return int(e.peers[rank].host) }
 
-// Devices returns the number of this rank's replicated devices.
+// Transport names the back end that reaches a rank.
+func (e *Engine) Transport(rank int) string { return e.networks[e.networkTo(rank)].Name }
+
+// Devices returns the number of replicated devices that this rank opened at the start.
 func (e *Engine) Devices() int { return len(e.devices) }
 
-// Thresholds returns those in force.
-func (e *Engine) Thresholds() Thresholds { return e.thresholds }
+// Thresholds returns those of the transport that reaches this rank's own host.
+func (e *Engine) Thresholds() Thresholds { return e.devices[0].ports[0].thresholds }
 
 // Launched reports whether a launcher started the rank. If so, the launcher
 // prints the job's failure.

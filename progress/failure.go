@@ -20,10 +20,7 @@ func troubleBit(scope uint64) uint64 { return 1 << (scope * 0x9e3779b97f4a7c15 >
 
 // obstacle returns what stops all operations with this scope and tag, or nil.
 func (e *Engine) obstacle(scope uint64, tag int64) *cause {
-	e.mu.RLock()
-	halt := e.halt
-	e.mu.RUnlock()
-	if halt != nil {
+	if halt := e.halted(); halt != nil {
 		return halt
 	}
 	return e.revocation(scope, tag)
@@ -68,7 +65,7 @@ func (e *Engine) sweepAll() {
 				l.recall(o, why)
 			}
 		}
-		if l := d.links[d.endpoint]; l != nil {
+		if l := d.links.Get(d.endpoint); l != nil {
 			l.loopBack()
 		}
 		if d.closing {
@@ -79,7 +76,7 @@ func (e *Engine) sweepAll() {
 
 // eachDevice calls f under the lock of each device that has not stopped.
 func (e *Engine) eachDevice(f func(*device)) {
-	for _, d := range e.devices {
+	for _, d := range e.allDevices() {
 		d.lock.Lock()
 		if d.stopped == nil {
 			f(d)
@@ -183,7 +180,7 @@ func (l *link) lose(err error) {
 		explained := d.stopped != nil || e.peers[l.rank].closed.Load() && l.inbound+l.outbound+len(l.offers) == 0
 		d.lock.Unlock()
 		if !explained {
-			e.blame(l.rank, fmt.Sprintf("unreachable from rank %d over %s: %v", e.rank, e.transport, err))
+			e.blame(l.rank, fmt.Sprintf("unreachable from rank %d over %s: %v", e.rank, e.Transport(l.rank), err))
 		}
 	})
 }

@@ -66,7 +66,7 @@ func newSinkJob(tb testing.TB, limits transport.Limits) (*Channel, *sink) {
 }
 
 func (s *sink) Address() []byte             { return []byte("sink") }
-func (s *sink) Start(int, [][]byte)         {}
+func (s *sink) Start(int, transport.Peers)  {}
 func (s *sink) Limits() transport.Limits    { return s.limits }
 func (s *sink) Deregister(transport.Region) {}
 func (s *sink) Poll(transport.Handler) bool { return false }

@@ -44,11 +44,11 @@ func InProcess(ranks int, opts ...Option) ([]*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("gompi: %w", err)
 	}
-	candidates := backends(s, jobs[0].Info())
+	c := backends(s, jobs[0].Info())
 	engines, errs := make([]*Engine, ranks), make([]error, ranks)
 	var wg sync.WaitGroup
 	for rank, job := range jobs {
-		wg.Go(func() { engines[rank], errs[rank] = start(job, s, candidates) })
+		wg.Go(func() { engines[rank], errs[rank] = start(job, s, c) })
 	}
 	wg.Wait()
 	for _, err := range errs {
@@ -86,7 +86,7 @@ func abandon(job bootstrap.Job, err error) error {
 	return errors.Join(err, job.Leave())
 }
 
-func start(job bootstrap.Job, s settings.Settings, candidates []transport.Backend) (*Engine, error) {
+func start(job bootstrap.Job, s settings.Settings, c candidates) (*Engine, error) {
 	info := job.Info()
 	packets, err := packetpool.New(packetpool.Config{
 		PacketSize: maxEager + transport.PacketOverhead, Limit: s.Packets, Reserve: s.Packets / 2,
@@ -95,7 +95,7 @@ func start(job bootstrap.Job, s settings.Settings, candidates []transport.Backen
 		return nil, abandon(job, err)
 	}
 	e := &Engine{
-		table: matching.New[*op](), rank: info.Rank, job: job, packets: packets, heap: sharedmem.NewHeap(),
+		table: matching.New[*op](), rank: info.Rank, job: job, settings: s, packets: packets, heap: sharedmem.NewHeap(),
 		spin:             s.Spin,
 		sharesCores:      !info.InProcess && info.HostRanks > info.HostCPUs,
 		sharesProcessors: info.InProcess && info.Size > min(runtime.GOMAXPROCS(0), info.HostCPUs),
@@ -104,13 +104,13 @@ func start(job bootstrap.Job, s settings.Settings, candidates []transport.Backen
 	}
 	e.crowded = e.sharesCores || e.sharesProcessors
 	e.reserve.Store(int64(s.UnexpectedBudget / 2))
-	if err := e.connect(s, candidates); err != nil {
+	if err := e.connect(c); err != nil {
 		return nil, abandon(job, errors.Join(err, e.packets.Close(), e.heap.Close()))
 	}
 	e.ctx, e.end = context.WithCancelCause(context.Background())
 	e.close = sync.OnceValue(e.shutDown)
 	for _, d := range e.devices {
-		e.workers.Go(d.serve)
+		d.launch()
 	}
 	e.workers.Go(e.monitor)
 	return e, nil

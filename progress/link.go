@@ -12,8 +12,13 @@ import (
 type link struct {
 	dev      *device
 	endpoint int
+	// port reaches the peer, within limits. eagerBelow is the first size that
+	// takes a rendezvous.
+	port       transport.Device
+	limits     *transport.Limits
+	eagerBelow int
 	// direct is set while a message may go straight to the back end: nothing
-	// queues before it, and the link is neither down nor a loop.
+	// queues before it, and the link is not down, unfunded or a loop.
 	direct bool
 	// loop is set on a device's link to itself, which needs no back end.
 	loop bool
@@ -29,6 +34,8 @@ type link struct {
 	credit  int
 	sent    uint64
 	starved bool
+	// unfunded is set until the first credit of a late link comes; see fund.
+	unfunded bool
 
 	// window is all the credit that the peer was given, and owed what is free
 	// but not returned yet. taken counts the eager messages that were received.
@@ -56,7 +63,7 @@ type link struct {
 }
 
 func (d *device) linkTo(endpoint int) *link {
-	if l := d.links[endpoint]; l != nil {
+	if l := d.links.Get(endpoint); l != nil {
 		return l
 	}
 	return d.newLink(endpoint)
@@ -64,12 +71,15 @@ func (d *device) linkTo(endpoint int) *link {
 
 func (d *device) newLink(endpoint int) *link {
 	e := d.engine
-	rank := int(e.owners[endpoint])
+	rank, _ := e.locate(endpoint)
+	p := d.ports[e.networkTo(rank)]
 	l := &link{
 		dev: d, endpoint: endpoint, rank: rank, loop: endpoint == d.endpoint, direct: endpoint != d.endpoint,
-		credit: e.firstWindow(&e.peers[rank]), window: e.firstWindow(&e.peers[e.rank]),
+		port: p.Device, limits: &p.limits, eagerBelow: p.eagerBelow(),
 	}
-	d.links[endpoint], d.used = l, append(d.used, l)
+	d.links.Set(endpoint, l)
+	d.used = append(d.used, l)
+	l.fund()
 	return l
 }
 
@@ -80,7 +90,7 @@ func (l *link) trySend(h transport.Header, payload []byte) bool {
 
 // transmit gives a message to the back end, and reports whether it took it.
 func (l *link) transmit(h transport.Header, payload []byte, more bool) bool {
-	return l.dev.accepted(l.dev.port.Send(l.endpoint, h, payload, more))
+	return l.dev.accepted(l.port.Send(l.endpoint, h, payload, more))
 }
 
 // accepted notes the back end's answer to a Send, and reports whether it took it.
@@ -122,7 +132,7 @@ func (l *link) control(h transport.Header, payload []byte) bool {
 	case verbWithdrawn:
 		return l.withdrawn(h.A)
 	case verbCredit:
-		l.credit, l.starved = l.credit+int(h.A), false
+		l.credited(int(h.A))
 	case verbStarved:
 		l.widen()
 	case verbBye:

@@ -71,7 +71,7 @@ type extra struct {
 	// dest is a send's destination in its channel.
 	dest int
 	// lost counts a failed send until its caller learns of it.
-	lost *atomic.Int64
+	lost *atomic.Int32
 	// parcel is a send's place in the backlog, and transfer its rendezvous.
 	parcel   *parcel
 	transfer *transfer

@@ -38,17 +38,16 @@ func (m method) readShare(size int) int {
 // hasChoice reports whether the best method for a size depends on the moment.
 func (l *link) hasChoice(size int) bool {
 	const both, smallest = transport.Read | transport.Write, 4 << 10
-	limits := &l.dev.limits
-	return limits.HostCopies && limits.Ops&both == both && !l.loop && size >= smallest
+	return l.limits.HostCopies && l.limits.Ops&both == both && !l.loop && size >= smallest
 }
 
 // fragmentSize cuts a message finely enough, if the processors copy it, that
 // the receiver can copy out while the sender copies in.
 func (l *link) fragmentSize(size int) int {
-	if limits := &l.dev.limits; !limits.HostCopies {
-		return limits.Send
+	if !l.limits.HostCopies {
+		return l.limits.Send
 	}
-	return min(max(size/16&^63, 8<<10), 32<<10, l.dev.limits.Send)
+	return min(max(size/16&^63, 8<<10), 32<<10, l.limits.Send)
 }
 
 // roundBytes is the size at which a round takes no more transfers.

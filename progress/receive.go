@@ -108,7 +108,7 @@ func (c *Channel) stranded(peer, tag int) *cause {
 
 // Received implements [transport.Handler].
 func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
-	l := d.links[endpoint]
+	l := d.links.Get(endpoint)
 	if l == nil {
 		l = d.newLink(endpoint)
 	}

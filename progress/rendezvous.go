@@ -97,7 +97,7 @@ func (t *transfer) claim() {
 // register opens the message's buffer, and reports whether it could.
 func (t *transfer) register(access transport.Access) bool {
 	if !t.registered {
-		region, err := t.link.dev.port.Register(t.op.buf[:t.op.size], access)
+		region, err := t.link.port.Register(t.op.buf[:t.op.size], access)
 		if err != nil {
 			return false
 		}
@@ -110,7 +110,7 @@ func (t *transfer) register(access transport.Access) bool {
 func (l *link) endTransfer(t *transfer) {
 	d := l.dev
 	if t.registered && d.stopped == nil {
-		d.port.Deregister(t.region)
+		l.port.Deregister(t.region)
 	}
 	if t.claimed {
 		d.transfers.moving--
@@ -121,13 +121,16 @@ func (l *link) endTransfer(t *transfer) {
 }
 
 // offer starts the rendezvous of the send o.
-func (l *link) offer(o *op, h transport.Header) {
+func (l *link) offer(o *op, h transport.Header) { l.dispatch(o, h, l.newOffer(o)) }
+
+// newOffer makes the transfer of the send o, and returns the body of its offer.
+func (l *link) newOffer(o *op) []byte {
 	t := l.newTransfer(o)
 	if l.hasChoice(o.size) {
 		t.register(transport.Read)
 	}
 	t.offer = makeBody(t.id, uint64(o.size), t.region.Key)
-	l.dispatch(o, h, t.offer[:])
+	return t.offer[:]
 }
 
 // accept starts moving an offered message into the receive r, which it fits.
@@ -141,7 +144,7 @@ func (l *link) accept(r *op, offer *body) {
 	t := l.newTransfer(r)
 	t.peerID, t.key = id, key
 	t.claim()
-	switch limits := &l.dev.limits; {
+	switch limits := l.limits; {
 	case l.hasChoice(r.size) && key != transport.Key{}:
 		l.plan(t)
 	case !l.loop && limits.Ops&transport.Write != 0 && r.size > limits.Eager:
@@ -206,7 +209,7 @@ func (l *link) carry(t *transfer, offset, end int, op transport.Op) {
 
 func (l *link) postRemote(p *parcel) bool {
 	t := p.transfer
-	return transport.Retry != l.dev.port.Post(transport.Transfer{
+	return transport.Retry != l.port.Post(transport.Transfer{
 		Op: p.op, Peer: l.endpoint, Local: t.op.buf[p.offset:p.end], Region: t.region,
 		Remote: t.key, Offset: uint64(p.offset), Token: t.id,
 	})

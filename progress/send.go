@@ -67,9 +67,9 @@ func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
 	if !d.lock.Grab() {
 		return false
 	}
-	l := d.links[endpoint]
-	sent := l != nil && l.direct && cost <= l.credit && (!c.hindered() || c.stranded(dest, tag) == nil) &&
-		d.accepted(d.port.Send(endpoint, h, buf, more))
+	l := d.links.Get(endpoint)
+	sent := l != nil && l.direct && len(buf) < l.eagerBelow && cost <= l.credit &&
+		(!c.hindered() || c.stranded(dest, tag) == nil) && d.accepted(l.port.Send(endpoint, h, buf, more))
 	if sent {
 		l.credit -= cost
 		l.sent += reported(c.scope)
@@ -108,11 +108,16 @@ func (c *Channel) send(o *op, dest int, mode SendMode) {
 		o.fail(why)
 		return
 	}
-	l := d.linkTo(c.endpoint(dest))
+	d.linkTo(c.endpoint(dest)).send(o, mode)
+}
+
+// send chooses the protocol of the new send o, and starts it.
+func (l *link) send(o *op, mode SendMode) {
+	c, size, tag := o.ch, o.size, int(o.entry.Key.Tag)
 	if l.listed && !l.loop && !l.down { // A caller that only posts must keep its backlog moving.
 		l.flushMessages()
 	}
-	if size < d.eagerBelow && mode == Standard && l.spend(eagerCost(size)) {
+	if size < l.eagerBelow && mode == Standard && (l.unfunded || l.spend(eagerCost(size))) {
 		l.dispatch(o, envelope(verbEager, c.scope, tag, c.group.Rank, o.typ.Signature), o.buf)
 	} else {
 		l.offer(o, envelope(verbOffer, c.scope, tag, c.group.Rank, o.typ.Signature))
@@ -160,7 +165,7 @@ func (l *link) abandon(o *op, why *cause) {
 	}
 	if t := o.transfer; t != nil {
 		l.endTransfer(t)
-	} else {
+	} else if !l.unfunded {
 		l.credit += eagerCost(len(o.buf))
 	}
 	o.fail(why)

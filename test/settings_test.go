@@ -23,7 +23,7 @@ var nameTransport = defineMain("name-transport", func([]string) {
 		check(circulate(c, everyProtocol...))
 		check(allPairs(c, 100*kib))
 	}
-	fmt.Println("over", env.Engine().Transport())
+	fmt.Println("over", env.Engine().Transport(0))
 	check(env.Close())
 })
 

@@ -53,11 +53,12 @@ const PacketOverhead = 256
 type Device interface {
 	// Address is what other endpoints need to reach this one.
 	Address() []byte
-	// Start numbers the job's endpoints: peers holds the address of each, and
-	// self is this one's index. It is called once, before any post or poll.
-	// Peers may have started, and posted, earlier. Connections are made on
-	// first use. An endpoint never addresses itself.
-	Start(self int, peers [][]byte)
+	// Start gives the endpoint its number, and a way to find the others. It is
+	// called once, before any post or poll. Peers may have started, and posted,
+	// earlier. Connections are made on first use, and one that a peer has made
+	// works both ways even if that peer's address is unknown. An endpoint never
+	// addresses itself.
+	Start(self int, peers Peers)
 	// Limits never change.
 	Limits() Limits
 
@@ -97,6 +98,22 @@ type Device interface {
 	// neither the back end nor a peer touches the caller's memory, and every
 	// Sleep returns at once. Messages not yet delivered may be lost.
 	Close() error
+}
+
+// Peers describes the endpoints of a job, which may open more at any time.
+type Peers struct {
+	// Every endpoint's number is below Bound. Most numbers may be unused.
+	Bound int
+	// Most is how many of them a back end with fixed resources provides for.
+	Most int
+	// Address returns an endpoint's, or nil if it is unknown. Any goroutine may
+	// call it.
+	Address func(peer int) []byte
+}
+
+// PeerList describes a fixed set of endpoints, numbered as their addresses are.
+func PeerList(addresses [][]byte) Peers {
+	return Peers{Bound: len(addresses), Most: len(addresses) - 1, Address: func(peer int) []byte { return addresses[peer] }}
 }
 
 // A Handler receives the events of one Poll. It may call the device's Send,
@@ -155,6 +172,8 @@ type Limits struct {
 	// HostCopies is set if transfers are copies made by the posting
 	// processor, so that two ranks gain by taking half each.
 	HostCopies bool
+	// DearPolls is set if a Poll that finds nothing costs a system call.
+	DearPolls bool
 }
 
 // An Op is an operation on a peer's registered memory, or a set of them.

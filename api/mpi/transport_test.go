@@ -29,7 +29,7 @@ func TestBestAllowedTransportIsChosen(t *testing.T) {
 		mpitest.Guard(t, func() {
 			env, err := mpi.Init(mpi.WithTransports(tc.allowed...))
 			require.NoError(t, err)
-			require.Equal(t, tc.want, env.Engine().Transport())
+			require.Equal(t, tc.want, env.Engine().Transport(0))
 			require.NoError(t, env.Close())
 		})
 	}

@@ -29,6 +29,9 @@ type Settings struct {
 	// Backend replaces the built-in back ends if its Open is set. It has no
 	// variable.
 	Backend transport.Backend
+	// Host, if set, simulates a placement for ranks in one process: it returns a
+	// number for each rank's host. It has no variable.
+	Host func(rank int) int
 }
 
 // Auto is the limit that leaves the choice to the transport.

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gompi/gompi/internal/sparse"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -19,8 +20,10 @@ type device struct {
 	dice    dice
 
 	self   int // Negative until Start.
-	peers  [][]byte
-	routes []*route // By peer; nil until first used, in either direction.
+	peers  transport.Peers
+	routes sparse.Table[route] // By peer; nil until first used, in either direction.
+	// callers holds the routes that lead here, by their owner's number.
+	callers map[int]*route
 
 	polls     uint64
 	taken     batch  // What the last Poll took from the inbox.
@@ -64,7 +67,7 @@ func (r *route) err() error {
 }
 
 func newDevice(f *Fabric, limits transport.Limits, secret []byte) *device {
-	d := &device{fabric: f, limits: limits, secret: secret, self: -1, closed: make(chan struct{})}
+	d := &device{fabric: f, limits: limits, secret: secret, self: -1, callers: map[int]*route{}, closed: make(chan struct{})}
 	d.dice.Faults = f.faults
 	d.dice.seed(d.self)
 	d.inbox.wakeups = make(chan struct{}, 1)
@@ -74,13 +77,13 @@ func newDevice(f *Fabric, limits transport.Limits, secret []byte) *device {
 func (d *device) Address() []byte          { return d.address }
 func (d *device) Limits() transport.Limits { return d.limits }
 
-func (d *device) Start(self int, peers [][]byte) {
+func (d *device) Start(self int, peers transport.Peers) {
 	d.fabric.start(d, self, peers)
 	d.dice.seed(self)
 }
 
 func (d *device) route(peer int) *route {
-	if r := d.routes[peer]; r != nil {
+	if r := d.routes.Get(peer); r != nil {
 		return r
 	}
 	return d.fabric.connect(d, peer)

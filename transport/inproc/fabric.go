@@ -37,7 +37,7 @@ var (
 type Fabric struct {
 	faults Faults
 
-	// mu also guards writes to each device's self and routes. It is taken
+	// mu also guards writes to each device's self, routes and callers. It is taken
 	// before an inbox's lock, and never for a message on a known route.
 	mu      sync.Mutex
 	opened  uint64
@@ -62,8 +62,8 @@ func (f *Fabric) Drop(endpoint int) {
 	defer f.mu.Unlock()
 	f.dropped[endpoint] = true
 	for _, d := range f.devices {
-		for peer, r := range d.routes {
-			if r != nil && (d.self == endpoint || peer == endpoint) {
+		for r := range d.routes.All() {
+			if d.self == endpoint || r.peer == endpoint {
 				r.sever(errDropped)
 			}
 		}
@@ -99,10 +99,10 @@ func (f *Fabric) open(c transport.Config) (transport.Device, error) {
 	return d, nil
 }
 
-func (f *Fabric) start(d *device, self int, peers [][]byte) {
+func (f *Fabric) start(d *device, self int, peers transport.Peers) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	d.self, d.peers, d.routes = self, peers, make([]*route, len(peers))
+	d.self, d.peers = self, peers
 }
 
 // connect makes d's route to a peer, severed already if it leads nowhere.
@@ -110,10 +110,14 @@ func (f *Fabric) connect(d *device, peer int) *route {
 	if peer == d.self {
 		panic("inproc: an endpoint addresses itself")
 	}
+	address := d.peers.Address(peer)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	r := &route{from: d, to: f.devices[string(d.peers[peer])], peer: peer}
-	d.routes[peer] = r
+	if back := d.callers[peer]; back != nil {
+		address = back.from.address
+	}
+	r := &route{from: d, to: f.devices[string(address)], peer: peer}
+	d.routes.Set(peer, r)
 	switch {
 	case f.dropped[d.self] || f.dropped[peer]:
 		r.sever(errDropped)
@@ -121,6 +125,8 @@ func (f *Fabric) connect(d *device, peer int) *route {
 		r.sever(errClosed)
 	case subtle.ConstantTimeCompare(d.secret, r.to.secret) == 0:
 		r.sever(errSecret)
+	default:
+		r.to.callers[d.self] = r
 	}
 	return r
 }
@@ -134,16 +140,8 @@ func (f *Fabric) leave(d *device) bool {
 		return false
 	}
 	delete(f.devices, string(d.address))
-	for _, other := range f.devices {
-		routes := other.routes
-		if 0 <= d.self && d.self < len(routes) { // Once d has started, its number is known.
-			routes = routes[d.self:][:1]
-		}
-		for _, r := range routes {
-			if r != nil && r.to == d {
-				r.sever(errClosed)
-			}
-		}
+	for _, r := range d.callers {
+		r.sever(errClosed)
 	}
 	return true
 }

@@ -47,7 +47,7 @@ func start(t testing.TB, f *inproc.Fabric, n int) []transport.Device {
 		devices[i], addresses[i] = d, d.Address()
 	}
 	for i, d := range devices {
-		d.Start(i, addresses)
+		d.Start(i, transport.PeerList(addresses))
 	}
 	return devices
 }

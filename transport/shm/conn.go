@@ -212,14 +212,15 @@ func (d *device) adopt(h transport.Handler) {
 	for _, n := range news {
 		c := n.conn
 		if n.down == nil {
-			d.peers[c.peer], d.active = c, append(d.active, c)
+			d.peers.Set(c.peer, c)
+			d.active = append(d.active, c)
 			continue
 		}
-		for d.peers[c.peer] == c && !c.corrupt && c.in.front() != nil {
+		for d.peers.Get(c.peer) == c && !c.corrupt && c.in.front() != nil {
 			d.drain(c, c.in.front(), h)
 		}
 		isC := func(other *conn) bool { return other == c }
-		d.peers[c.peer] = nil
+		d.peers.Set(c.peer, nil)
 		d.active, d.dormant = slices.DeleteFunc(d.active, isC), slices.DeleteFunc(d.dormant, isC)
 		d.failCopies(c.peer, n.down, h)
 		h.Down(c.peer, n.down)

@@ -36,7 +36,7 @@ func (q *copyQueue) pop() transport.Transfer {
 }
 
 func (d *device) Post(t transport.Transfer) transport.Status {
-	if d.peers[t.Peer] == nil {
+	if d.peers.Get(t.Peer) == nil {
 		d.mesh.Connect(t.Peer)
 		return transport.Retry
 	}
@@ -50,7 +50,7 @@ func (d *device) Post(t transport.Transfer) transport.Status {
 // copyPiece advances the first transfer.
 func (d *device) copyPiece(h transport.Handler) {
 	t := &d.copies.items[d.copies.head]
-	c := d.peers[t.Peer]
+	c := d.peers.Get(t.Peer)
 	c.out.using.Store(t.Remote.ID)
 	racesync.Observe()
 	n, err := d.copyThroughKey(c, t)

@@ -15,6 +15,7 @@ import (
 	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/internal/sharedmem"
+	"github.com/gompi/gompi/internal/sparse"
 	"github.com/gompi/gompi/transport"
 	"github.com/gompi/gompi/transport/internal/mesh"
 )
@@ -46,7 +47,7 @@ type device struct {
 	board  *board
 	inline int
 	// peers holds the connections that Poll has adopted, by endpoint.
-	peers []*conn
+	peers sparse.Table[conn]
 	// active are the connections whose inbound rings Poll looks at, dormant the
 	// others that are up.
 	active, dormant []*conn
@@ -101,8 +102,8 @@ func (d *device) dataSize() int {
 
 func (d *device) Address() []byte { return d.mesh.Address() }
 
-func (d *device) Start(self int, peers [][]byte) {
-	d.self, d.peers = self, make([]*conn, len(peers))
+func (d *device) Start(self int, peers transport.Peers) {
+	d.self = self
 	d.mesh.Start(self, peers, d.serve)
 }
 
@@ -114,7 +115,7 @@ func (d *device) Limits() transport.Limits {
 }
 
 func (d *device) Send(peer int, h transport.Header, payload []byte, more bool) transport.Status {
-	c := d.peers[peer]
+	c := d.peers.Get(peer)
 	if c == nil {
 		d.mesh.Connect(peer)
 		return transport.Retry

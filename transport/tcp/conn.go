@@ -70,10 +70,10 @@ func (d *device) join(j joiner, h transport.Handler) {
 
 // conn returns the connection to peer, which it starts to make if need be.
 func (d *device) conn(peer int) *conn {
-	c := d.conns[peer]
+	c := d.conns.Get(peer)
 	if c == nil {
 		c = &conn{peer: peer}
-		d.conns[peer] = c
+		d.conns.Set(peer, c)
 		d.mesh.Connect(peer)
 	}
 	return c

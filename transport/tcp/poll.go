@@ -48,7 +48,7 @@ func (d *device) Poll(h transport.Handler) bool {
 	}
 	if d.watched > 0 && (d.hot == nil || !moved || d.polls%scanEvery == 0) {
 		for _, e := range d.poller.scan() {
-			moved = d.serve(d.conns[e.peer], e.ready, h) || moved
+			moved = d.serve(d.conns.Get(e.peer), e.ready, h) || moved
 		}
 	}
 	if len(d.scheduled) > 0 {

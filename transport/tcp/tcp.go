@@ -26,6 +26,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gompi/gompi/internal/sparse"
 	"github.com/gompi/gompi/packetpool"
 	"github.com/gompi/gompi/transport"
 	"github.com/gompi/gompi/transport/internal/mesh"
@@ -50,10 +51,10 @@ type device struct {
 	// armed is set by Arm, and cleared by whoever ends a Sleep on its account.
 	armed atomic.Bool
 
-	conns     []*conn // By peer; nil until first used.
-	watched   int     // How many of them the poller watches.
-	scheduled []*conn // Those whose output the next Poll sends.
-	spare     []*conn // The list that alternates with scheduled.
+	conns     sparse.Table[conn] // By peer; nil until first used.
+	watched   int                // How many of them the poller watches.
+	scheduled []*conn            // Those whose output the next Poll sends.
+	spare     []*conn            // The list that alternates with scheduled.
 	regions   map[uint64]region
 
 	hot    *conn // Read directly, unknown to the poller.
@@ -90,7 +91,7 @@ func open(config transport.Config) (transport.Device, error) {
 		return nil, fmt.Errorf("tcp: %w", err)
 	}
 	return &device{
-		limits:  transport.Limits{Inline: inline, Eager: payload, Send: payload, Ops: transport.Write},
+		limits:  transport.Limits{Inline: inline, Eager: payload, Send: payload, Ops: transport.Write, DearPolls: true},
 		packets: config.Packets,
 		mesh:    m,
 		poller:  p,
@@ -102,10 +103,7 @@ func (d *device) Address() []byte { return d.mesh.Address() }
 
 func (d *device) Limits() transport.Limits { return d.limits }
 
-func (d *device) Start(self int, peers [][]byte) {
-	d.conns = make([]*conn, len(peers))
-	d.mesh.Start(self, peers, d.ready)
-}
+func (d *device) Start(self int, peers transport.Peers) { d.mesh.Start(self, peers, d.ready) }
 
 func (d *device) Close() error {
 	if d.closed {
@@ -118,12 +116,10 @@ func (d *device) Close() error {
 			j.socket.close()
 		}
 	}
-	for _, c := range d.conns {
-		if c != nil {
-			d.flush(c)
-			d.disconnect(c)
-			c.writes = nil
-		}
+	for c := range d.conns.All() {
+		d.flush(c)
+		d.disconnect(c)
+		c.writes = nil
 	}
 	clear(d.regions)
 	d.poller.close()

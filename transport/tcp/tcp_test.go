@@ -75,7 +75,7 @@ func star(t *testing.T, n int) []*endpoint {
 		es[i], addresses[i] = &endpoint{device: d.(*device)}, d.Address()
 	}
 	for i, e := range es {
-		e.Start(i, addresses)
+		e.Start(i, transport.PeerList(addresses))
 	}
 	for i := 1; i < n; i++ {
 		until(t, func() bool { return es[0].conn(i).open() && es[i].conn(0).open() }, es...)
@@ -135,7 +135,7 @@ func TestStalledPeersOutnumberPackets(t *testing.T) {
 	hub, live := es[0], es[1]
 	queued := make([]int, len(es))
 	for i := 2; i < len(es); i++ {
-		require.NoError(t, unix.SetsockoptInt(int(hub.conns[i].socket), unix.SOL_SOCKET, unix.SO_SNDBUF, 128<<10))
+		require.NoError(t, unix.SetsockoptInt(int(hub.conns.Get(i).socket), unix.SOL_SOCKET, unix.SO_SNDBUF, 128<<10))
 		queued[i] = hub.clog(i)
 	}
 	until(t, live.has(hub.clog(1)), hub, live)
@@ -150,7 +150,7 @@ func TestMessageOvertakesLongWrite(t *testing.T) {
 	es := star(t, 2)
 	a, b := es[0], es[1]
 	src, dst, _ := startWrite(t, a, b, 32*pieceSize+5, 32*pieceSize+5)
-	until(t, func() bool { return a.conns[1].sent > 0 }, a)
+	until(t, func() bool { return a.conns.Get(1).sent > 0 }, a)
 	a.send(t, 1)
 	until(t, b.has(1), a, b)
 	assert.Empty(t, a.finished)
@@ -183,7 +183,7 @@ func TestDeregisterAmidPiece(t *testing.T) {
 	es := star(t, 2)
 	a, b := es[0], es[1]
 	_, dst, region := startWrite(t, a, b, pieceSize, pieceSize)
-	until(t, func() bool { return b.conns[0].landing.size > 0 }, a, b)
+	until(t, func() bool { return b.conns.Get(0).landing.size > 0 }, a, b)
 	b.Deregister(region)
 	clear(dst)
 	until(t, b.isDown, a, b)
@@ -213,7 +213,7 @@ func TestLastWordsOutliveFailedWrite(t *testing.T) {
 	require.NoError(t, b.Close())
 	until(t, func() bool {
 		a.Send(1, transport.Header{}, nil, false)
-		return a.conns[1].state == draining
+		return a.conns.Get(1).state == draining
 	})
 	until(t, a.isDown, a)
 	assert.Len(t, a.messages, 1)
@@ -225,7 +225,7 @@ func heat(t *testing.T, hub, from *endpoint, peer int) {
 		from.send(t, 0)
 		until(t, hub.has(len(hub.messages)+1), hub)
 	}
-	require.Same(t, hub.conns[peer], hub.hot)
+	require.Same(t, hub.conns.Get(peer), hub.hot)
 }
 
 func TestHotPeerStarvesNoOther(t *testing.T) {

@@ -79,7 +79,7 @@ func (e *endpoint) start() {
 	for _, other := range e.job.endpoints {
 		addresses = append(addresses, slices.Clone(other.dev.Address()))
 	}
-	e.dev.Start(e.self, addresses)
+	e.dev.Start(e.self, transport.PeerList(addresses))
 }
 
 func (e *endpoint) close() {

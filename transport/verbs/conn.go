@@ -60,16 +60,16 @@ const requestBit = 1 << 63
 
 // conn returns the connection to peer, in whatever state.
 func (d *device) conn(peer int) *conn {
-	if d.conns[peer] == nil {
-		d.conns[peer] = &conn{peer: peer}
+	if d.conns.Get(peer) == nil {
+		d.conns.Set(peer, &conn{peer: peer})
 	}
-	return d.conns[peer]
+	return d.conns.Get(peer)
 }
 
 // ready returns the connection to peer if it is open and has room for a
 // request. Otherwise it sees to it that this is on its way.
 func (d *device) ready(peer int) *conn {
-	c := d.conns[peer]
+	c := d.conns.Get(peer)
 	if c == nil {
 		d.conn(peer)
 		d.mesh.Connect(peer)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gompi/gompi/internal/sparse"
 	"github.com/gompi/gompi/transport"
 	"github.com/gompi/gompi/transport/internal/mesh"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
@@ -39,12 +40,12 @@ type device struct {
 	regions regions
 	buffers buffers
 
-	conns    []*conn     // By peer; nil until first used.
-	admitted int         // How many of them have been given a share of the queues.
-	held     []*conn     // Those that may have requests and no doorbell yet.
-	failing  []*conn     // Those whose failure is yet to be reported.
-	broken   error       // Why no connection can work.
-	outage   *time.Timer // Runs while the port is down.
+	conns    sparse.Table[conn] // By peer; nil until first used.
+	admitted int                // How many of them have been given a share of the queues.
+	held     []*conn            // Those that may have requests and no doorbell yet.
+	failing  []*conn            // Those whose failure is yet to be reported.
+	broken   error              // Why no connection can work.
+	outage   *time.Timer        // Runs while the port is down.
 
 	polls   uint64 // Counts calls of Poll.
 	reaped  uint64 // Counts completions.
@@ -128,13 +129,13 @@ func (d *device) Address() []byte { return d.mesh.Address() }
 
 func (d *device) Limits() transport.Limits { return d.limits }
 
-func (d *device) Start(self int, peers [][]byte) {
-	d.self, d.conns = self, make([]*conn, len(peers))
-	d.plan = newPlan(d.attributes, max(len(peers)-1, 1), d.buffers.spare)
+func (d *device) Start(self int, peers transport.Peers) {
+	d.self = self
+	d.plan = newPlan(d.attributes, max(peers.Most, 1), d.buffers.spare)
 	d.buffers.spare = d.plan.spare
 	var err error
-	if len(peers) > maxEndpoints {
-		err = fmt.Errorf("the job has more than %d endpoints", maxEndpoints)
+	if peers.Bound > maxEndpoints {
+		err = fmt.Errorf("the job numbers more than %d endpoints", maxEndpoints)
 	} else if d.queues, err = d.adapter.NewQueues(d.plan.completions, d.plan.receives); err != nil {
 		err = d.memory.explain(err)
 	}
@@ -169,10 +170,8 @@ func (d *device) Close() error {
 	}
 	d.runChores() // They may bring queue pairs.
 	d.portUp()
-	for _, c := range d.conns {
-		if c != nil {
-			errs = append(errs, c.destroy())
-		}
+	for c := range d.conns.All() {
+		errs = append(errs, c.destroy())
 	}
 	if d.queues != nil {
 		errs = append(errs, d.queues.Close())

@@ -58,7 +58,7 @@ func TestFloodFindsReceiverReady(t *testing.T) {
 		next[m.peer]++
 	}
 	assert.Zero(t, notReady())
-	assert.Greater(t, sink.conns[1].window, minWindow, "a busy peer's window")
+	assert.Greater(t, sink.conns.Get(1).window, minWindow, "a busy peer's window")
 }
 
 func TestDataSurvivesABadCable(t *testing.T) {

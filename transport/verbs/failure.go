@@ -88,10 +88,8 @@ func (d *device) failAll(err error) {
 		return
 	}
 	d.broken = err
-	for _, c := range d.conns {
-		if c != nil {
-			d.fail(c, err)
-		}
+	for c := range d.conns.All() {
+		d.fail(c, err)
 	}
 }
 

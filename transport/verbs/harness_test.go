@@ -96,7 +96,7 @@ func startNodes(t testing.TB, backend transport.Backend, count int) []*node {
 		addresses = append(addresses, d.Address())
 	}
 	for i, n := range nodes {
-		n.Start(i, addresses)
+		n.Start(i, transport.PeerList(addresses))
 	}
 	return nodes
 }

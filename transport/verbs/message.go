@@ -119,18 +119,21 @@ func (d *device) received(done *provider.Completion, h transport.Handler) {
 
 // source returns the connection on which a receive completed, unless it is down.
 func (d *device) source(done *provider.Completion) *conn {
-	conns := d.conns
 	if done.Status == provider.Success {
-		peer := min(int(done.Immediate>>creditBits), len(conns)-1)
-		conns = conns[peer : peer+1]
+		if c := d.conns.Get(int(done.Immediate >> creditBits)); c != nil && c.owns(done) {
+			return c
+		}
+		return nil
 	}
-	for _, c := range conns {
-		if c != nil && c.qp != nil && c.number == done.QP {
+	for c := range d.conns.All() {
+		if c.owns(done) {
 			return c
 		}
 	}
 	return nil
 }
+
+func (c *conn) owns(done *provider.Completion) bool { return c.qp != nil && c.number == done.QP }
 
 // offer puts a buffer into the receive queue.
 func (d *device) offer(id uint32) {

@@ -56,7 +56,7 @@ func (d *device) fetch() bool {
 
 // completed handles the completion of a request, and so of all before it.
 func (d *device) completed(done *provider.Completion, h transport.Handler) {
-	c := d.conns[done.ID&^requestBit>>32]
+	c := d.conns.Get(int(done.ID &^ requestBit >> 32))
 	switch {
 	case c.qp == nil:
 	case done.Status != provider.Success:

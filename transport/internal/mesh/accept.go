@@ -72,7 +72,7 @@ func (m *Mesh) judge(hello []byte) (peer int, verdict byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
-	case peer < 0 || peer >= len(m.peers) || peer == m.self || m.pairs[peer] == settled:
+	case peer < 0 || peer >= m.peers.Bound || peer == m.self || m.pairs[peer] == settled:
 		return peer, refuse
 	case m.pairs[peer] == dialing && m.self < peer:
 		return peer, yield

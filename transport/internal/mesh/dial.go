@@ -36,7 +36,7 @@ func (m *Mesh) dial(peer int) {
 
 // attempt dials once. If the connection is kept, it runs ready.
 func (m *Mesh) attempt(peer int) error {
-	address := m.peers[peer]
+	address := m.peers.Address(peer)
 	if len(address) <= tokenSize {
 		return fmt.Errorf("malformed address %q", address)
 	}

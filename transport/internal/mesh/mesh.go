@@ -20,6 +20,8 @@ import (
 	"net"
 	"runtime"
 	"sync"
+
+	"github.com/gompi/gompi/transport"
 )
 
 // An address is a random token, which tells a mesh from a later one on the same
@@ -58,7 +60,7 @@ type Mesh struct {
 
 	started chan struct{} // Closed once the next three are set.
 	self    int
-	peers   [][]byte
+	peers   transport.Peers
 	ready   func(peer int, conn net.Conn, err error)
 
 	mu    sync.Mutex // Also orders Connect's goroutines before Close's wait.
@@ -101,15 +103,14 @@ func Listen(network string, secret []byte) (*Mesh, error) {
 // Address is what other endpoints need to reach this one.
 func (m *Mesh) Address() []byte { return m.address }
 
-// Start numbers the endpoints: peers holds the address of each, and self is
-// this one's index. It is called once, before Connect. Peers that dialled
-// earlier have been waiting for it.
+// Start gives the endpoint its number. It is called once, before Connect. Peers
+// that dialled earlier have been waiting for it.
 //
 // The mesh calls ready at most once per peer, whichever side dialled, on a
 // goroutine of its own. It passes a [*net.UnixConn] or [*net.TCPConn], or the
 // reason why the peer cannot be reached. Ready may block on conn, which is
 // closed when ready returns or the mesh closes.
-func (m *Mesh) Start(self int, peers [][]byte, ready func(peer int, conn net.Conn, err error)) {
+func (m *Mesh) Start(self int, peers transport.Peers, ready func(peer int, conn net.Conn, err error)) {
 	m.self, m.peers, m.ready = self, peers, ready
 	close(m.started)
 }

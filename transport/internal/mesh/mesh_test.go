@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/internal/auth"
+	"github.com/gompi/gompi/transport"
 )
 
 var secret = []byte("secret")
@@ -55,7 +56,7 @@ func listenAll(t *testing.T, network string, n int) (es []*endpoint, addresses [
 
 // start has e swap indices on each connection, and then read it to its end.
 func (e *endpoint) start(self int, peers [][]byte) {
-	e.Start(self, peers, func(peer int, conn net.Conn, err error) {
+	e.Start(self, transport.PeerList(peers), func(peer int, conn net.Conn, err error) {
 		e.inside.Add(1)
 		defer e.inside.Add(-1)
 		if err != nil {

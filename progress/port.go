@@ -1,0 +1,167 @@
+package progress
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/gompi/gompi/internal/proc"
+	"github.com/gompi/gompi/internal/settings"
+	"github.com/gompi/gompi/transport"
+)
+
+// A port is a device's endpoint on one back end.
+type port struct {
+	transport.Device
+	limits     transport.Limits
+	thresholds Thresholds
+}
+
+func newPort(d transport.Device, eager int) *port {
+	limits := d.Limits()
+	if eager == settings.Auto {
+		eager = limits.Eager
+	}
+	eager = min(eager, limits.Send, maxEager)
+	return &port{d, limits, Thresholds{Inline: min(limits.Inline, eager), Eager: eager}}
+}
+
+// eagerBelow is the first size that takes a rendezvous.
+func (p *port) eagerBelow() int {
+	if p.thresholds.Eager == 0 {
+		return 0
+	}
+	return p.thresholds.Eager + 1
+}
+
+// A poller is the part of [transport.Device] that concerns no one peer.
+type poller interface {
+	Poll(transport.Handler) bool
+	Arm() bool
+	Sleep(time.Duration)
+	Wake()
+	Close() error
+}
+
+// newDevice starts the ports, one per network, as the rank's device of that index.
+func (e *Engine) newDevice(index int, ports []transport.Device) *device {
+	d := &device{engine: e, table: e.table, port: ports[0], endpoint: e.endpoint(e.rank, index), settled: make(chan struct{})}
+	if len(ports) > 1 {
+		far := &farPort{Device: ports[1]}
+		d.port, ports[1] = &portPair{near: ports[0], far: far, paced: far.Limits().DearPolls && !e.crowded}, far
+	}
+	// Late devices are not known yet, so ports provide for a guess.
+	const spareLinks = 32
+	for i, p := range ports {
+		d.ports = append(d.ports, newPort(p, e.settings.EagerLimit))
+		d.eagerBelow = max(d.eagerBelow, d.ports[i].eagerBelow())
+		p.Start(d.endpoint, transport.Peers{
+			Bound: MaxDevices * len(e.peers), Most: 2*e.endpoints + spareLinks,
+			Address: e.address,
+		})
+	}
+	return d
+}
+
+// launch starts the device's goroutines.
+func (d *device) launch() {
+	d.engine.workers.Go(d.serve)
+	if pair, ok := d.port.(*portPair); ok {
+		d.engine.workers.Go(func() { d.serveFar(pair) })
+	}
+}
+
+// serveFar sleeps on the far port while serve sleeps on the near one. It delivers
+// what woke it, and leaves the rest to serve.
+func (d *device) serveFar(p *portPair) {
+	for stopped := false; !stopped; {
+		p.far.Sleep(0)
+		d.lock.Lock()
+		p.far.gap, stopped = 0, d.stopped != nil
+		d.step()
+		d.lock.Unlock()
+		p.near.Wake()
+	}
+}
+
+// A portPair polls the two ports of a device in a job that spans hosts.
+//
+// If the far port's polls are dear, they are spaced out while only the near port
+// is busy: the gap doubles if the near port has moved since the last one, and
+// halves if not. Any traffic on the far port closes it.
+type portPair struct {
+	near  transport.Device
+	far   *farPort
+	paced bool
+	// slept is set when a sleep ends, which makes a far poll due.
+	slept atomic.Bool
+
+	nearMoved bool
+	polls     uint32
+	polledAt  time.Duration
+}
+
+const (
+	shortestGap, longestGap = 500 * time.Nanosecond, 16 * time.Microsecond
+	// gapPolls is how many polls within a gap share a look at the clock.
+	gapPolls = 8
+)
+
+func (p *portPair) Poll(h transport.Handler) bool {
+	moved := p.near.Poll(h)
+	p.nearMoved = p.nearMoved || moved
+	far := p.far
+	if p.polls++; far.gap > 0 && !p.slept.Load() && (p.polls%gapPolls != 0 || proc.Now()-p.polledAt < far.gap) {
+		return moved
+	}
+	if p.slept.Load() {
+		p.slept.Store(false)
+	}
+	posted := far.posted
+	far.posted = false
+	farMoved := far.Poll(h)
+	switch {
+	case !p.paced || farMoved || posted || far.posted:
+		far.gap = 0
+	case p.nearMoved:
+		far.gap = min(max(2*far.gap, shortestGap), longestGap)
+	case far.gap > shortestGap:
+		far.gap /= 2
+	default:
+		far.gap = 0
+	}
+	if p.nearMoved = false; far.gap > 0 {
+		p.polledAt = proc.Now()
+	}
+	return moved || farMoved
+}
+
+func (p *portPair) Arm() bool {
+	p.far.gap = 0
+	return p.near.Arm() && p.far.Arm()
+}
+
+func (p *portPair) Sleep(timeout time.Duration) {
+	p.near.Sleep(timeout)
+	p.slept.Store(true)
+}
+
+func (p *portPair) Wake()        { p.near.Wake() }
+func (p *portPair) Close() error { return errors.Join(p.near.Close(), p.far.Close()) }
+
+// A farPort notes its posts for its pair.
+type farPort struct {
+	transport.Device
+	gap    time.Duration
+	posted bool
+}
+
+func (f *farPort) Send(peer int, h transport.Header, payload []byte, more bool) transport.Status {
+	f.gap, f.posted = 0, true
+	return f.Device.Send(peer, h, payload, more)
+}
+
+func (f *farPort) Post(t transport.Transfer) transport.Status {
+	f.gap, f.posted = 0, true
+	return f.Device.Post(t)
+}
