@@ -48,14 +48,6 @@ func (t *Type) refuses(signature uint32, size int) error {
 	return nil
 }
 
-// A Group is an ordered set of the job's ranks, seen from one of them.
-type Group struct {
-	// Members holds each member's rank in the job. Nobody may change it.
-	Members []int32
-	// Rank is the caller's index in Members.
-	Rank int
-}
-
 // A Channel carries messages within a group. Those from one sender do not
 // overtake each other, and none meets a receive of another scope.
 type Channel struct {
@@ -63,8 +55,15 @@ type Channel struct {
 	dev    *device
 	table  *matching.Table[*op]
 	group  Group
-	scope  uint64
-	lane   uint32
+	// scope is that of this member's receives, and base that of slot zero.
+	scope, base uint64
+	lane        uint32
+	asserted    Assertion
+	// routed is set if a message's devices or scope depend on more than its
+	// destination's rank or device.
+	routed bool
+	// rhythm is nil unless a rank may hold several members.
+	rhythm *rhythm
 	// troubleBit is the scope's in the engine's trouble word.
 	troubleBit uint64
 	ctx        context.Context
@@ -74,12 +73,16 @@ type Channel struct {
 
 // Channel returns this rank's end of a channel, and sends nothing. All members
 // must give the same scope, which no other channel of theirs has, and the same
-// lane. Channels of different lanes spread over the devices.
+// lane. Channels of different lanes spread over the devices. See also
+// [Group.Width].
 func (e *Engine) Channel(g Group, scope uint64, lane uint32) Channel {
-	return Channel{
-		engine: e, table: e.table, dev: e.devices[lane%uint32(len(e.devices))], group: g,
-		scope: scope, lane: lane, troubleBit: troubleBit(scope), ctx: context.Background(),
+	own := scope + g.place(g.Rank).offset()
+	c := Channel{
+		engine: e, table: e.table, group: g,
+		scope: own, base: scope, lane: lane, troubleBit: troubleBit(own), ctx: context.Background(),
 	}
+	c.seat()
+	return c
 }
 
 // WithContext returns the same channel, whose operations obey ctx: a receive
@@ -99,15 +102,6 @@ func (c *Channel) Err(op string, tag int) error {
 		return why.in(c.engine.rank, op)
 	}
 	return nil
-}
-
-// endpoint returns the device on which a member has the channel.
-func (c *Channel) endpoint(member int) int {
-	e, rank, lane := c.engine, int(c.group.Members[member]), c.lane
-	if n := e.peers[rank].devices; lane >= n {
-		lane %= n
-	}
-	return e.endpoint(rank, int(lane))
 }
 
 // hindered reports whether obstacle could find anything.
@@ -157,7 +151,7 @@ func (c *Channel) badAddress(rank, tag int, open bool) *cause {
 	case tag < 0 && (tag != Any || !open):
 		return localCause(fmt.Errorf("%w: tag %d is negative", ErrArgument, tag))
 	}
-	return nil
+	return c.broken(rank, tag)
 }
 
 func (c *Channel) key(source, tag int) matching.Key {

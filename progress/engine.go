@@ -18,7 +18,9 @@ import (
 type Engine struct {
 	// trouble has the bit of each scope whose operations must ask obstacle.
 	trouble atomic.Uint64
-	table   *matching.Table[*op]
+	// seated is set once some channel has had several members in one rank.
+	seated atomic.Bool
+	table  *matching.Table[*op]
 	// devices are those opened at the start. See allDevices.
 	devices []*device
 	// peers is indexed by rank.

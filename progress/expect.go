@@ -36,9 +36,9 @@ const (
 // expect briefly waits for an eager message that fits buf. It reports false,
 // having received nothing, if the receive must be posted after all.
 func (c *Channel) expect(buf []byte, t *Type, source, tag int) (size int, ok bool) {
-	d, e := c.dev, c.engine
+	d, e := c.receiver(source, tag), c.engine
 	if len(buf) >= d.eagerBelow || uint(source) >= uint(len(c.group.Members)) || tag < 0 ||
-		e.crowded || e.queued.Load() != 0 || !d.lock.TryLock() {
+		e.crowded || c.rhythm != nil && c.isNeighbour(source) || e.queued.Load() != 0 || !d.lock.TryLock() {
 		return 0, false
 	}
 	x := &d.expectation

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/matching"
 )
@@ -68,6 +69,8 @@ type op struct {
 type extra struct {
 	err   error
 	watch *watch
+	// berth holds a waiter that dozes.
+	berth proc.Berth
 	// dest is a send's destination in its channel.
 	dest int
 	// lost counts a failed send until its caller learns of it.
@@ -91,7 +94,16 @@ func (o *op) pending(use uint32) bool { return atomic.LoadUint32(&o.state) == us
 
 // complete ends o, which the caller must not touch again. It needs o's device.
 func (o *op) complete() {
-	if o.rare && o.watch != nil {
+	if o.rare {
+		o.announce()
+	} else {
+		o.markFinished()
+	}
+}
+
+// announce completes an op that somebody may be watching.
+func (o *op) announce() {
+	if o.rouse(); o.watch != nil {
 		o.watch.fire(o)
 	} else {
 		o.markFinished()

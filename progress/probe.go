@@ -14,11 +14,11 @@ func (c *Channel) Probe(t *Type, source, tag int) (Status, error) {
 
 // Iprobe is Probe without the wait. It reports whether there is a message.
 func (c *Channel) Iprobe(t *Type, source, tag int) (bool, Status, error) {
-	o := c.dev.newOp(tag)
+	o := c.receiver(source, tag).newOp(tag)
 	use := c.prepare(o, kindProbe, nil, t, source, tag)
 	found := source == Nobody
 	if c.admit(o, source, tag) {
-		c.dev.glance()
+		o.dev.glance()
 		// A rank that has closed has sent its last message, so ask that first.
 		why := c.stranded(source, tag)
 		found = c.table.Peek(o.entry.Key, nil, func(m *matching.Entry[*op]) { o.describe(m.Value) })
@@ -66,7 +66,7 @@ func (m Message) Recv(buf []byte) (Status, error) {
 	if !atomic.CompareAndSwapUint32(&m.op.state, m.use, m.use|finished) {
 		return Status{}, ErrConsumed
 	}
-	key, d := m.op.entry.Key, m.ch.dev
+	key, d := m.op.entry.Key, m.op.dev
 	r := d.newOp(int(key.Tag))
 	use := m.ch.prepare(r, kindReceive, buf, m.typ, int(key.Source), int(key.Tag))
 	d.lock.Lock()

@@ -18,9 +18,10 @@ func (c *Channel) Recv(buf []byte, t *Type, source, tag int) (Status, error) {
 
 // Irecv starts a receive. The engine borrows buf until the request completes.
 func (c *Channel) Irecv(buf []byte, t *Type, source, tag int) Request {
-	o := c.dev.opList(tag).take()
+	d := c.receiver(source, tag)
+	o := d.opList(tag).take()
 	if o == nil {
-		o = c.dev.newOp(tag)
+		o = d.newOp(tag)
 	}
 	r := Request{o, c.prepare(o, kindReceive, buf, t, source, tag)}
 	if c.unusual(source, tag) {
@@ -40,7 +41,7 @@ func (c *Channel) unusual(source, tag int) bool {
 
 // receive posts a receive, a probe or a claim for a blocking call.
 func (c *Channel) receive(k kind, buf []byte, t *Type, source, tag int) Request {
-	o := c.dev.newOp(tag)
+	o := c.receiver(source, tag).newOp(tag)
 	r := Request{o, c.prepare(o, k, buf, t, source, tag)}
 	c.post(r, source, tag)
 	return r
@@ -65,9 +66,10 @@ func (c *Channel) post(r Request, source, tag int) {
 // the device's lock only if its message has arrived already.
 func (c *Channel) posted(r Request, m *matching.Entry[*op], source, tag int) {
 	if m != nil {
-		c.dev.lock.Lock()
-		c.dev.meet(r.op, m.Value)
-		c.dev.lock.Unlock()
+		d := r.op.dev
+		d.lock.Lock()
+		d.meet(r.op, m.Value)
+		d.lock.Unlock()
 		return
 	}
 	// Trouble is flagged before it sweeps the table, so r is either swept or
@@ -238,6 +240,7 @@ func (d *device) meet(r, m *op) {
 		quick.Copy(r.buf, m.buf)
 		r.complete()
 	default:
+		r.rouse()
 		l.accept(r, &m.small)
 	}
 	l.consume(m, 1)

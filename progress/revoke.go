@@ -10,8 +10,14 @@ type revoked struct {
 	Tag   int64
 }
 
+// A revokedChannel names that traffic for each slot, from the first.
+type revokedChannel struct {
+	First revoked
+	Width int
+}
+
 type revokeNotice struct {
-	What []revoked
+	What []revokedChannel
 	// Rank is to blame.
 	Rank   int
 	Reason string
@@ -24,7 +30,7 @@ type revokeNotice struct {
 func (e *Engine) Revoke(reason error, tag int, channels ...*Channel) {
 	n := &revokeNotice{Rank: e.rank, Reason: fmt.Sprintf("%.1000s", reason)}
 	for _, c := range channels {
-		n.What = append(n.What, revoked{c.scope, int64(tag)})
+		n.What = append(n.What, revokedChannel{revoked{c.base, int64(tag)}, c.group.Width()})
 	}
 	if p, ok := reason.(*PeerError); ok { //nolint:errorlint // A wrapped one is a context's cause.
 		n.Rank = p.Peer
@@ -36,9 +42,13 @@ func (e *Engine) Revoke(reason error, tag int, channels ...*Channel) {
 func (e *Engine) revoke(n *revokeNotice) {
 	why := &cause{rank: n.Rank, err: fmt.Errorf("%w after: %s", ErrRevoked, n.Reason)}
 	e.mu.Lock()
-	for _, what := range n.What {
-		e.trouble.Or(troubleBit(what.Scope))
-		if e.revoked[what] == nil {
+	for _, c := range n.What {
+		if e.revoked[c.First] != nil {
+			continue
+		}
+		for slot := range uint32(min(c.Width, MaxMembers)) {
+			what := revoked{c.First.Scope + place{slot: slot}.offset(), c.First.Tag}
+			e.trouble.Or(troubleBit(what.Scope))
 			e.revoked[what] = why
 		}
 	}

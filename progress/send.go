@@ -27,9 +27,13 @@ func (c *Channel) Send(buf []byte, t *Type, dest, tag int, mode SendMode) error 
 func (c *Channel) Isend(buf []byte, t *Type, dest, tag int, mode SendMode) Request {
 	// The op comes first: a lock taken just after the message is written would
 	// wait for the receiver's cache to give way.
-	o := c.dev.opList(tag).take()
+	d := c.dev
+	if c.routed {
+		d = c.sender(dest, tag)
+	}
+	o := d.opList(tag).take()
 	if o == nil {
-		o = c.dev.newOp(tag)
+		o = d.newOp(tag)
 	}
 	r := Request{o, c.prepare(o, kindSend, buf, t, c.group.Rank, tag)}
 	o.size = len(buf)
@@ -40,7 +44,7 @@ func (c *Channel) Isend(buf []byte, t *Type, dest, tag int, mode SendMode) Reque
 	if c.send(o, dest, mode); c.expiry != nil {
 		r.obey(c)
 	}
-	c.dev.help(len(buf))
+	d.help(len(buf))
 	return r
 }
 
@@ -62,17 +66,27 @@ func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
 	if uint(dest) >= uint(len(c.group.Members)) || tag < 0 || len(buf) >= d.eagerBelow {
 		return false
 	}
-	endpoint, cost := c.endpoint(dest), eagerCost(len(buf))
-	h := envelope(verbEager, c.scope, tag, c.group.Rank, t.Signature)
+	endpoint, scope, cost := 0, c.scope, eagerCost(len(buf))
+	switch {
+	case c.routed:
+		d, endpoint, scope = c.route(dest, tag)
+	case c.group.placement == nil:
+		endpoint = c.laneEndpoint(dest, c.lane)
+	default:
+		endpoint = int(c.group.places[dest].endpoint)
+	}
+	h := envelope(verbEager, scope, tag, c.group.Rank, t.Signature)
 	if !d.lock.Grab() {
 		return false
 	}
 	l := d.links.Get(endpoint)
-	sent := l != nil && l.direct && len(buf) < l.eagerBelow && cost <= l.credit &&
-		(!c.hindered() || c.stranded(dest, tag) == nil) && d.accepted(l.port.Send(endpoint, h, buf, more))
+	sent := l != nil && len(buf) < l.eagerBelow && cost <= l.credit && (!c.hindered() || c.stranded(dest, tag) == nil) &&
+		(l.direct && d.accepted(l.port.Send(endpoint, h, buf, more)) || l.clearLoop())
 	if sent {
 		l.credit -= cost
-		l.sent += reported(c.scope)
+		if l.sent += reported(scope); l.loop {
+			l.deliver(h, buf)
+		}
 	}
 	d.lock.Unlock()
 	return sent
@@ -80,7 +94,7 @@ func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
 
 // start starts a send for a blocking call.
 func (c *Channel) start(buf []byte, t *Type, dest, tag int, mode SendMode) Request {
-	o := c.dev.newOp(tag)
+	o := c.sender(dest, tag).newOp(tag)
 	r := Request{o, c.prepare(o, kindSend, buf, t, c.group.Rank, tag)}
 	c.send(o, dest, mode)
 	return r
@@ -99,7 +113,7 @@ func (c *Channel) send(o *op, dest int, mode SendMode) {
 		o.complete()
 		return
 	}
-	d := c.dev
+	d := o.dev
 	d.lock.Lock()
 	defer d.lock.Unlock()
 	// Trouble is flagged before it sweeps a device, so under the lock a send
@@ -108,19 +122,21 @@ func (c *Channel) send(o *op, dest int, mode SendMode) {
 		o.fail(why)
 		return
 	}
-	d.linkTo(c.endpoint(dest)).send(o, mode)
+	_, endpoint, scope := c.route(dest, tag)
+	o.entry.Key.Scope = scope
+	d.linkTo(endpoint).send(o, mode)
 }
 
 // send chooses the protocol of the new send o, and starts it.
 func (l *link) send(o *op, mode SendMode) {
-	c, size, tag := o.ch, o.size, int(o.entry.Key.Tag)
+	c, size, scope, tag := o.ch, o.size, o.entry.Key.Scope, int(o.entry.Key.Tag)
 	if l.listed && !l.loop && !l.down { // A caller that only posts must keep its backlog moving.
 		l.flushMessages()
 	}
 	if size < l.eagerBelow && mode == Standard && (l.unfunded || l.spend(eagerCost(size))) {
-		l.dispatch(o, envelope(verbEager, c.scope, tag, c.group.Rank, o.typ.Signature), o.buf)
+		l.dispatch(o, envelope(verbEager, scope, tag, c.group.Rank, o.typ.Signature), o.buf)
 	} else {
-		l.offer(o, envelope(verbOffer, c.scope, tag, c.group.Rank, o.typ.Signature))
+		l.offer(o, envelope(verbOffer, scope, tag, c.group.Rank, o.typ.Signature))
 	}
 	l.loopBack()
 }

@@ -95,6 +95,9 @@ func (r Request) await(ch *Channel) {
 	if ch != nil {
 		expiry = ch.expiry
 	}
+	if d.engine.seated.Load() && (ch == nil || ch.rhythm != nil) {
+		r.awaitNeighbour(expiry == nil)
+	}
 	var p pacer
 	for r.op.pending(r.use) {
 		result := d.poll(false)
