@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/hostnet"
 	"github.com/gompi/gompi/internal/settings"
 	"github.com/gompi/gompi/transport"
 	"github.com/gompi/gompi/transport/inproc"
@@ -33,10 +34,8 @@ func backends(s settings.Settings, info bootstrap.Info) (c candidates) {
 		return !auto && !slices.Contains(s.Transports, b.Name)
 	})
 	switch {
-	case s.Backend.Open != nil && s.Host == nil:
-		c.far = []transport.Backend{s.Backend}
 	case s.Backend.Open != nil:
-		c.near = s.Backend
+		c.far = []transport.Backend{s.Backend}
 	case auto && info.InProcess:
 		c.near = inproc.New(inproc.Faults{}).Backend()
 	case auto && runtime.GOOS == "linux" || slices.Contains(s.Transports, "shm"):
@@ -78,7 +77,10 @@ func (e *Engine) connect(c candidates) (err error) {
 			n.ports = nil
 		}
 	}()
-	host, release := e.findHost()
+	host, release, err := e.findHost()
+	if err != nil {
+		return err
+	}
 	near, _, err := e.propose(cmp.Or(c.near.Name, c.farName()), c.near, host)
 	release()
 	var refusals []error
@@ -90,12 +92,12 @@ func (e *Engine) connect(c candidates) (err error) {
 	case near.Open != nil:
 		e.networks = append(e.networks, near)
 	}
-	if len(e.networks) == 0 || e.spansHosts() {
+	if len(e.networks) == 0 || e.hosts > 1 {
 		if err := e.connectFar(c.far, host, refusals); err != nil {
 			return err
 		}
 	}
-	if len(e.networks) > 1 && e.neighbours() == 0 {
+	if len(e.networks) > 1 && e.aloneOnHost() {
 		closePorts(near.ports)
 		e.networks = e.networks[1:]
 	}
@@ -177,6 +179,7 @@ func (e *Engine) config(index int) transport.Config {
 	return transport.Config{
 		Index: index, Secret: info.Secret, Packets: e.packets, Heap: e.heap,
 		Inline: e.settings.InlineLimit, HostRanks: info.HostRanks, Notice: e.tell,
+		SpansHosts: e.hosts > 1 && !info.InProcess, Interface: e.settings.TCPInterface,
 	}
 }
 
@@ -212,26 +215,29 @@ func (e *Engine) read(name string, cards [][]byte) (unavailable error) {
 		e.peers[rank].host, e.peers[rank].devices = host, uint32(c.devices)
 		e.endpoints += c.devices
 	}
+	e.hosts = len(hosts)
 	return unavailable
 }
 
-// neighbours counts the other ranks on this host.
-func (e *Engine) neighbours() (n int) {
+// aloneOnHost reports whether no other rank runs on this host.
+func (e *Engine) aloneOnHost() bool {
 	for rank := range e.peers {
 		if rank != e.rank && e.Host(rank) == e.Host(e.rank) {
-			n++
+			return false
 		}
 	}
-	return n
+	return true
 }
 
-func (e *Engine) spansHosts() bool { return e.neighbours() < len(e.peers)-1 }
-
-// findHost returns a number that ranks share if they can share memory. Release
-// must be called once all ranks have theirs.
-func (e *Engine) findHost() (host uint64, release func()) {
+// findHost returns a number that ranks have in common if they can share memory.
+// Release must be called once all ranks have theirs.
+func (e *Engine) findHost() (host uint64, release func(), err error) {
+	info := e.job.Info()
+	if !info.InProcess && info.Size > 1 {
+		return hostnet.Identify(info.Secret)
+	}
 	if e.settings.Host != nil {
 		host = uint64(e.settings.Host(e.rank))
 	}
-	return host, func() {}
+	return host, func() {}, nil
 }

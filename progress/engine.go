@@ -45,13 +45,13 @@ type Engine struct {
 	settings settings.Settings
 	// networks are those of each device's ports, nearest first.
 	networks []*network
-	// endpoints counts the devices that the job opened at the start.
-	endpoints int
-	late      lateDevices
-	packets   *packetpool.Pool
-	heap      *sharedmem.Heap
-	ctx       context.Context
-	end       context.CancelCauseFunc
+	// hosts counts the job's, and endpoints the devices that it opened at the start.
+	hosts, endpoints int
+	late             lateDevices
+	packets          *packetpool.Pool
+	heap             *sharedmem.Heap
+	ctx              context.Context
+	end              context.CancelCauseFunc
 	// workers are the goroutines that Close waits for.
 	workers sync.WaitGroup
 	// sweeps holds a request for a sweep.

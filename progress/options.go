@@ -57,6 +57,12 @@ func WithSingleCopy(allowed bool) Option {
 	return func(s *settings.Settings) { s.SingleCopy = allowed }
 }
 
+// WithTCPInterface says where the rank listens for other hosts: an interface's
+// name, a CIDR prefix, or a comma-separated list of which the first that fits counts.
+func WithTCPInterface(choice string) Option {
+	return func(s *settings.Settings) { s.TCPInterface = choice }
+}
+
 // WithVerbsDevice names the RDMA ports to use, as name[:port],…
 func WithVerbsDevice(ports string) Option {
 	return func(s *settings.Settings) { s.Verbs.Device = ports }

@@ -39,6 +39,14 @@ type Config struct {
 	Inline int
 	// HostRanks is how many of the job's ranks run on this host.
 	HostRanks int
+	// SpansHosts is set if some run elsewhere. Only then may a device listen
+	// beyond loopback, and only then do the next two matter.
+	SpansHosts bool
+	// Interface is the user's choice of network interface, if any.
+	Interface string
+	// Silence is how long another host may fail to answer. Zero leaves that to
+	// the system.
+	Silence time.Duration
 	// Notice tells the user about a fallback. The rank prints each text once.
 	Notice func(text string)
 }

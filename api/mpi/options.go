@@ -41,6 +41,10 @@ func WithSpin(d time.Duration) Option { return progress.WithSpin(d) }
 // WithSingleCopy says whether shared memory may copy straight between processes.
 func WithSingleCopy(allowed bool) Option { return progress.WithSingleCopy(allowed) }
 
+// WithTCPInterface says where the rank listens for other hosts: an interface's
+// name, a CIDR prefix, or a comma-separated list of which the first that fits counts.
+func WithTCPInterface(choice string) Option { return progress.WithTCPInterface(choice) }
+
 // WithVerbsDevice names the RDMA ports to use, as name[:port],…
 func WithVerbsDevice(ports string) Option { return progress.WithVerbsDevice(ports) }
 

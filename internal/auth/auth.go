@@ -97,6 +97,12 @@ func Dial(conn net.Conn, secret, hello []byte) error {
 // hello. It gives a silent dialler ten seconds. If it succeeds, conn is left
 // without a deadline.
 func Accept(conn net.Conn, secret []byte) (hello []byte, err error) {
+	return accept(conn, secret, func() bool { return true })
+}
+
+// accept is Accept, but admits a dialler that has proved the secret only if admit
+// then agrees.
+func accept(conn net.Conn, secret []byte, admit func() bool) (hello []byte, err error) {
 	if len(secret) == 0 {
 		return nil, errNoSecret
 	}
@@ -116,6 +122,9 @@ func Accept(conn net.Conn, secret []byte) (hello []byte, err error) {
 	if err := h.verify(prove(secret, dialler, transcript)); err != nil {
 		h.write([]byte{denied})
 		return nil, err
+	}
+	if !admit() {
+		return nil, ErrInterrupted
 	}
 
 	h.setDeadline(time.Time{})

@@ -17,6 +17,9 @@ type Backend struct {
 	Transport string
 	// Processes is set if each rank is a process.
 	Processes bool
+	// Placement, if set, spreads the ranks over simulated hosts. Transport then
+	// joins the ranks of each host, and TCP the hosts.
+	Placement Placement
 
 	faults inproc.Faults
 	extra  []mpi.Option
@@ -38,6 +41,7 @@ var backends = []Backend{
 	{Name: "shm", Transport: "shm", absent: noShm},
 	{Name: "shm-copy", Transport: "shm", extra: twoCopies, absent: noShm},
 	{Name: "tcp", Transport: "tcp"},
+	{Name: "mixed", Transport: "shm", Placement: func(rank int) int { return rank % 3 % 2 }, absent: noShm},
 	{Name: "procs-shm", Transport: "shm", Processes: true, absent: noShm},
 	{Name: "procs-tcp", Transport: "tcp", Processes: true},
 	{Name: "verbs", Transport: "verbs", absent: true},
@@ -55,6 +59,9 @@ func Plain(b Backend) bool { return b.faults == inproc.Faults{} && b.extra == ni
 
 // options returns those of one job.
 func (b Backend) options() []mpi.Option {
+	if b.Placement != nil {
+		return []mpi.Option{mpi.WithTransports(b.Transport), OnHosts(b.Placement)}
+	}
 	if b.Transport != "" {
 		return append([]mpi.Option{mpi.WithTransports(b.Transport)}, b.extra...)
 	}

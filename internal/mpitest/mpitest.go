@@ -74,7 +74,8 @@ func (j Job) Run(t *testing.T, body Body) {
 }
 
 func (j Job) appliesTo(b Backend) bool {
-	return (j.RankOptions == nil || b.Processes) && (j.Only == nil || j.Only(b))
+	mixes := b.Placement == nil || j.Ranks > 2 // Two ranks use only one transport.
+	return mixes && (j.RankOptions == nil || b.Processes) && (j.Only == nil || j.Only(b))
 }
 
 // Each calls f as one subtest per back end whose ranks are goroutines, for tests

@@ -25,6 +25,7 @@ type Settings struct {
 	Packets          int
 	Spin             time.Duration
 	SingleCopy       bool
+	TCPInterface     string // Empty means automatic.
 	Verbs            verbs.Options
 	// Backend replaces the built-in back ends if its Open is set. It has no
 	// variable.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gompi/gompi/internal/hostnet"
 	"github.com/gompi/gompi/transport/verbs"
 )
 
@@ -123,6 +124,18 @@ var table = []row{
 			in:    func(s *Settings) *bool { return &s.SingleCopy },
 			read:  strconv.ParseBool,
 			allow: func(bool) bool { return true },
+		},
+	},
+	{
+		variable: "GOMPI_TCP_INTERFACE",
+		option:   "WithTCPInterface",
+		doc:      "Where a rank listens for other hosts: the first entry that its host has. Automatic offers every address.",
+		initial:  "auto",
+		want:     "auto or a comma-separated list of interface names and CIDR prefixes, such as ib0 or 10.1.0.0/16",
+		value: field[string]{
+			in:    func(s *Settings) *string { return &s.TCPInterface },
+			read:  orAuto("", parseText),
+			allow: hostnet.CheckInterface,
 		},
 	},
 	{

@@ -88,7 +88,7 @@ func open(c transport.Config, o Options) (_ *device, err error) {
 	if d.bell, err = newDoorbell(); err != nil {
 		return nil, errors.Join(err, d.releaseBoard())
 	}
-	if d.mesh, err = mesh.Listen("unix", c.Secret); err != nil {
+	if d.mesh, err = mesh.ListenUnix(c.Secret); err != nil {
 		return nil, errors.Join(err, d.bell.close(), d.releaseBoard())
 	}
 	return d, nil

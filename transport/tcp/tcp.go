@@ -36,7 +36,7 @@ import (
 // cheaper than handing the kernel two vectors.
 const maxInline = 1024
 
-// Backend returns the TCP back end. Its devices listen on loopback.
+// Backend returns the TCP back end.
 func Backend() transport.Backend {
 	return transport.Backend{Name: "tcp", Open: open}
 }
@@ -85,7 +85,7 @@ func open(config transport.Config) (transport.Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tcp: %w", err)
 	}
-	m, err := mesh.Listen("tcp", config.Secret)
+	m, err := mesh.ListenTCP(config)
 	if err != nil {
 		p.close()
 		return nil, fmt.Errorf("tcp: %w", err)

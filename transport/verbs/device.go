@@ -99,7 +99,7 @@ func (d *device) init(config transport.Config, payload int, open openFunc) (err 
 	if d.attributes.Atomics {
 		d.limits.Ops |= transport.FetchAdd | transport.CompareSwap
 	}
-	d.mesh, err = mesh.Listen("tcp", config.Secret)
+	d.mesh, err = mesh.ListenTCP(config)
 	return err
 }
 

@@ -3,57 +3,19 @@ package mesh
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"net"
-	"slices"
-	"sync"
-	"time"
-
-	"github.com/gompi/gompi/internal/auth"
 )
 
-const (
-	// lobbySize bounds the descriptors that strangers can tie up.
-	lobbySize = 128
-
-	// A listener that cannot accept, as when the process has no descriptors
-	// left, closes after so many tries: its peers then fail instead of hanging.
-	acceptTries, acceptPause = 200, 50 * time.Millisecond
-)
-
-func (m *Mesh) listen() {
-	defer m.listener.Close()
-	for failures := 0; failures < acceptTries; {
-		conn, err := m.listener.Accept()
-		switch {
-		case err == nil:
-			failures = 0
-			m.lobby.enter(conn)
-			m.running.Go(func() { m.accept(conn) })
-		case errors.Is(err, net.ErrClosed):
-			return
-		default:
-			failures++
-			m.pause(acceptPause)
-		}
-	}
-}
-
-// accept runs the acceptor's side of the handshake and, if the connection is
-// kept, ready.
-func (m *Mesh) accept(conn net.Conn) {
-	defer m.own(conn)()
-	hello, err := auth.Accept(conn, m.secret)
-	if evicted := m.lobby.leave(conn); evicted || err != nil {
-		return
-	}
+// accept judges a connection that has proved the secret and, if it is kept, runs
+// ready.
+func (m *Mesh) accept(conn net.Conn, hello []byte) {
 	select {
 	case <-m.started:
 	case <-m.ctx.Done():
 		return
 	}
 	peer, verdict := m.judge(hello)
-	_, err = conn.Write([]byte{verdict})
+	_, err := conn.Write([]byte{verdict})
 	switch {
 	case verdict != keep || m.ctx.Err() != nil:
 	case err != nil:
@@ -65,7 +27,7 @@ func (m *Mesh) accept(conn net.Conn) {
 
 // judge decides a connection's fate. The verdict keep settles the pair.
 func (m *Mesh) judge(hello []byte) (peer int, verdict byte) {
-	if len(hello) < 4 || !bytes.Equal(hello[4:], m.address) {
+	if len(hello) < 4 || !bytes.Equal(hello[4:], m.address[:tokenSize]) {
 		return 0, mistake
 	}
 	peer = int(binary.BigEndian.Uint32(hello))
@@ -79,31 +41,4 @@ func (m *Mesh) judge(hello []byte) (peer int, verdict byte) {
 	}
 	m.pairs[peer] = settled
 	return peer, keep
-}
-
-// A lobby holds the connections that have yet to prove the secret. When it is
-// full, the oldest is closed; a genuine peer then dials again.
-type lobby struct {
-	mu    sync.Mutex
-	conns []net.Conn
-}
-
-func (l *lobby) enter(conn net.Conn) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.conns) == lobbySize {
-		l.conns[0].Close()
-		l.conns = slices.Delete(l.conns, 0, 1)
-	}
-	l.conns = append(l.conns, conn)
-}
-
-func (l *lobby) leave(conn net.Conn) (evicted bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	i := slices.Index(l.conns, conn)
-	if i >= 0 {
-		l.conns = slices.Delete(l.conns, i, i+1)
-	}
-	return i < 0
 }

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -16,17 +17,30 @@ import (
 // The pause between attempts to reach a peer doubles within these bounds.
 const minPause, maxPause = time.Millisecond, 250 * time.Millisecond
 
+// mostHangUps is how often in a row another host may end a handshake. What does so
+// for ever is no peer, but a proxy or a firewall.
+const mostHangUps = 50
+
 var errYield = errors.New("the peer's own connection wins")
 
 // dial tries to reach peer until the pair is settled. It keeps trying after it
 // was told to yield, because the peer may die before its connection arrives.
 func (m *Mesh) dial(peer int) {
+	outside, hangUps := m.tcp != nil && m.tcp.Outside, 0
 	for pause := minPause; m.unsettled(peer); pause = min(2*pause, maxPause) {
-		err := m.attempt(peer)
+		conn, err := m.attempt(m.peers.Address(peer))
 		if err == nil {
+			defer m.own(conn)()
+			m.settle(peer, conn, nil)
 			return
 		}
-		if !transient(err) {
+		if hangUps++; errors.Is(err, errYield) {
+			hangUps = 0
+		}
+		if !transient(err) || outside && hangUps > mostHangUps {
+			if outside {
+				err = fmt.Errorf("%w; check firewalls, or set GOMPI_TCP_INTERFACE to a network that joins the hosts", err)
+			}
 			m.settle(peer, nil, err)
 			return
 		}
@@ -34,23 +48,32 @@ func (m *Mesh) dial(peer int) {
 	}
 }
 
-// attempt dials once. If the connection is kept, it runs ready.
-func (m *Mesh) attempt(peer int) error {
-	address := m.peers.Address(peer)
+// attempt dials an address once, and returns the connection if it is kept.
+func (m *Mesh) attempt(address []byte) (net.Conn, error) {
+	if address == nil {
+		return nil, errors.New("its address is unknown")
+	}
 	if len(address) <= tokenSize {
-		return fmt.Errorf("malformed address %q", address)
+		return nil, malformed(address)
 	}
-	remote := string(address[tokenSize:])
-	conn, err := new(net.Dialer).DialContext(m.ctx, m.network, remote)
+	token, place := address[:tokenSize], address[tokenSize:]
+	if m.tcp != nil {
+		remote, ok := parsePlaces(place)
+		if !ok {
+			return nil, malformed(address)
+		}
+		return m.tcp.Dial(m.ctx, remote, func(conn net.Conn) error { return m.introduce(conn, token) })
+	}
+	conn, err := new(net.Dialer).DialContext(m.ctx, "unix", string(place))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer m.own(conn)()
-	if err := m.introduce(conn, address); err != nil {
-		return fmt.Errorf("connect to %s: %w", remote, err)
+	defer context.AfterFunc(m.ctx, func() { conn.Close() })()
+	if err := m.introduce(conn, token); err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("dial %s: %w", place, err)
 	}
-	m.settle(peer, conn, nil)
-	return nil
+	return conn, nil
 }
 
 // introduce runs the dialler's side of the handshake, up to the verdict.

@@ -8,8 +8,8 @@
 // is kept.
 //
 // Nothing here times a genuine peer out: it may be stopped for as long as it
-// likes. A peer is unreachable when nothing listens at its address, or what
-// listens there is not that peer.
+// likes. A peer is unreachable when, at each of its addresses, nothing listens,
+// what listens is not that peer, or no host answers.
 package mesh
 
 import (
@@ -21,12 +21,10 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/gompi/gompi/internal/auth"
+	"github.com/gompi/gompi/internal/hostnet"
 	"github.com/gompi/gompi/transport"
 )
-
-// An address is a random token, which tells a mesh from a later one on the same
-// port, followed by the listener's address as text.
-const tokenSize = 8
 
 // The acceptor's verdicts.
 const (
@@ -48,11 +46,10 @@ const (
 // A Mesh is one endpoint's side of all its connections. Its methods are safe
 // for concurrent use.
 type Mesh struct {
-	network  string
-	secret   []byte
-	address  []byte
-	listener net.Listener
-	lobby    lobby
+	// tcp is nil for Unix sockets.
+	tcp     *hostnet.Network
+	secret  []byte
+	address []byte
 
 	ctx     context.Context // Ends at Close, which closes every connection.
 	cancel  context.CancelFunc
@@ -67,36 +64,45 @@ type Mesh struct {
 	pairs map[int]state
 }
 
-// Listen opens an endpoint. The network is "unix", for a socket in Linux's
-// abstract namespace, which leaves no file, or "tcp", for a loopback port.
-func Listen(network string, secret []byte) (*Mesh, error) {
-	var local string
-	switch {
-	case len(secret) == 0:
-		return nil, errors.New("listen for peers: the job's secret is empty")
-	case network == "tcp":
-		local = "127.0.0.1:0"
-	case network == "unix" && runtime.GOOS == "linux":
-		local = "@gompi-" + rand.Text()
-	default:
-		return nil, fmt.Errorf("listen for peers: network %q on %s: %w", network, runtime.GOOS, errors.ErrUnsupported)
+// ListenUnix opens an endpoint in Linux's abstract namespace, which leaves no file.
+func ListenUnix(secret []byte) (*Mesh, error) {
+	if runtime.GOOS != "linux" {
+		return nil, fmt.Errorf("listen for peers: abstract sockets on %s: %w", runtime.GOOS, errors.ErrUnsupported)
 	}
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	listener, err := config.Listen(context.Background(), network, local)
+	name := "@gompi-" + rand.Text()
+	listener, err := net.Listen("unix", name)
 	if err != nil {
 		return nil, err
 	}
+	return serve(listener, nil, secret, []byte(name))
+}
+
+// ListenTCP opens an endpoint on a free port.
+func ListenTCP(c transport.Config) (*Mesh, error) {
+	network := &hostnet.Network{Outside: c.SpansHosts, Interface: c.Interface}
+	if c.SpansHosts {
+		network.Silence = c.Silence
+	}
+	listener, addresses, err := network.Listen(0)
+	if err != nil {
+		return nil, err
+	}
+	return serve(listener, network, c.Secret, appendPlaces(nil, addresses))
+}
+
+func serve(listener net.Listener, tcp *hostnet.Network, secret, place []byte) (*Mesh, error) {
+	if len(secret) == 0 {
+		return nil, errors.Join(errors.New("listen for peers: the job's secret is empty"), listener.Close())
+	}
 	m := &Mesh{
-		network:  network,
-		secret:   secret,
-		address:  []byte(rand.Text()[:tokenSize] + listener.Addr().String()),
-		listener: listener,
-		started:  make(chan struct{}),
-		pairs:    make(map[int]state),
+		tcp:     tcp,
+		secret:  secret,
+		address: append([]byte(rand.Text()[:tokenSize]), place...),
+		started: make(chan struct{}),
+		pairs:   make(map[int]state),
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
-	m.running.Go(m.listen)
+	m.running.Go(func() { auth.Serve(m.ctx, listener, secret, m.accept) })
 	return m, nil
 }
 
@@ -132,12 +138,8 @@ func (m *Mesh) Close() error {
 	m.mu.Lock()
 	m.cancel()
 	m.mu.Unlock()
-	err := m.listener.Close()
 	m.running.Wait()
-	if errors.Is(err, net.ErrClosed) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // own ties conn to the mesh's life. The function that it returns closes conn.

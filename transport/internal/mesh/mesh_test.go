@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -40,7 +41,11 @@ func eachNetwork(t *testing.T, test func(t *testing.T, network string)) {
 }
 
 func listen(t *testing.T, network string, secret []byte) *endpoint {
-	m, err := Listen(network, secret)
+	open := ListenUnix
+	if network == "tcp" {
+		open = func(secret []byte) (*Mesh, error) { return ListenTCP(transport.Config{Secret: secret}) }
+	}
+	m, err := open(secret)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, m.Close()) })
 	return &endpoint{Mesh: m, calls: make(chan call, 64)}
@@ -94,7 +99,12 @@ func (e *endpoint) next(t *testing.T) call {
 }
 
 func (e *endpoint) visit(t *testing.T) net.Conn {
-	conn, err := net.Dial(e.network, e.listener.Addr().String())
+	network, place := "unix", string(e.address[tokenSize:])
+	if e.tcp != nil {
+		places, _ := parsePlaces(e.address[tokenSize:])
+		network, place = "tcp", places[0].String()
+	}
+	conn, err := net.Dial(network, place)
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
@@ -105,7 +115,7 @@ func impostor(t *testing.T) (net.Listener, []byte) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { l.Close() })
-	return l, append(make([]byte, tokenSize), l.Addr().String()...)
+	return l, appendPlaces(make([]byte, tokenSize), []netip.AddrPort{l.Addr().(*net.TCPAddr).AddrPort()})
 }
 
 func TestAllDialAtOnce(t *testing.T) {
@@ -163,9 +173,9 @@ func TestUnreachable(t *testing.T) {
 		es[2].start(2, addresses)
 		es[3].start(0, addresses[:1])
 		stale := slices.Concat(make([]byte, tokenSize), addresses[2][tokenSize:])
-		es[0].start(0, [][]byte{nil, addresses[1], stale, addresses[3], outsider.Address(), nil})
+		es[0].start(0, [][]byte{nil, addresses[1], stale, addresses[3], outsider.Address(), {1}, nil})
 
-		for i, want := range []string{"refused", "another endpoint", "turned this endpoint away", "secret", "malformed"} {
+		for i, want := range []string{"refused", "another endpoint", "turned this endpoint away", "secret", "malformed", "unknown"} {
 			es[0].Connect(i + 1)
 			c := es[0].next(t)
 			assert.Equal(t, i+1, c.peer)
@@ -187,7 +197,7 @@ func TestStrangers(t *testing.T) {
 		require.NoError(t, err)
 
 		oldest := es[0].visit(t)
-		for range lobbySize {
+		for range auth.LobbySize {
 			_, err := es[0].visit(t).Read(make([]byte, 1))
 			require.NoError(t, err)
 		}
@@ -237,12 +247,36 @@ func TestCloseEndsDialToSilentPeer(t *testing.T) {
 	assert.Empty(t, e.calls)
 }
 
+func TestAnotherWireVersionIsNamed(t *testing.T) {
+	l, address := impostor(t)
+	e := listen(t, "tcp", secret)
+	e.start(0, [][]byte{e.Address(), address})
+	e.Connect(1)
+	conn, err := l.Accept()
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = conn.Write(append([]byte("gompi\x63"), make([]byte, 16)...))
+	require.NoError(t, err)
+	assert.Regexp(t, l.Addr().String()+`: .*wire version 99 and this program version \d`, e.next(t).err)
+}
+
 func TestListen(t *testing.T) {
-	assert.True(t, listen(t, "tcp", secret).listener.Addr().(*net.TCPAddr).IP.IsLoopback())
-	_, err := Listen("udp", secret)
-	assert.ErrorIs(t, err, errors.ErrUnsupported)
-	_, err = Listen("tcp", nil)
+	places, ok := parsePlaces(listen(t, "tcp", secret).address[tokenSize:])
+	require.True(t, ok)
+	require.Len(t, places, 1)
+	assert.True(t, places[0].Addr().IsLoopback())
+	_, err := ListenTCP(transport.Config{})
 	assert.ErrorContains(t, err, "secret is empty")
+}
+
+func FuzzParsePlaces(f *testing.F) {
+	f.Add(appendPlaces(nil, []netip.AddrPort{netip.MustParseAddrPort("192.0.2.1:7"), netip.MustParseAddrPort("[2001:db8::1]:7")}))
+	f.Add([]byte{0, 7, 16, 1, 2, 3, 4})
+	f.Fuzz(func(t *testing.T, b []byte) {
+		if places, ok := parsePlaces(b); ok {
+			require.Equal(t, b, appendPlaces(nil, places))
+		}
+	})
 }
 
 func TestInbox(t *testing.T) {
