@@ -96,7 +96,7 @@ func (d *device) init(config transport.Config, payload int, open openFunc) (err 
 		Inline: min(max(d.inline-headerSize, 0), payload), Eager: payload, Send: payload,
 		Ops: transport.Read | transport.Write,
 	}
-	if d.attributes.Atomics {
+	if d.attributes.Atomics != provider.NoAtomics {
 		d.limits.Ops |= transport.FetchAdd | transport.CompareSwap
 	}
 	d.mesh, err = mesh.ListenTCP(config)

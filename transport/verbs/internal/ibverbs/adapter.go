@@ -78,7 +78,7 @@ func (a *adapter) init(port uint8) (err error) {
 		MaxPairs: int(d.MaxQP), MaxDepth: int(d.MaxQPWr),
 		MaxCompletions: int(d.MaxCQE), MaxReceives: int(d.MaxSRQWr),
 		MaxReadsOut: int(d.MaxQPInitRdAtom), MaxReadsIn: int(d.MaxQPRdAtom),
-		Atomics: d.AtomicCap != 0, MaxRegion: d.MaxMRSize, MaxMessage: p.MaxMsgSz,
+		Atomics: provider.Atomicity(d.AtomicCap), MaxRegion: d.MaxMRSize, MaxMessage: p.MaxMsgSz,
 		LID: p.LID, MTU: provider.MTU(p.ActiveMTU), NeedsGID: p.Flags&portGRHRequired != 0,
 	}
 	event := new(asyncEvent)

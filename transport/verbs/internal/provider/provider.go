@@ -38,7 +38,7 @@ type Queues interface {
 	// Poll takes the oldest completions and returns how many.
 	Poll(into []Completion) (int, error)
 	// Arm asks for one [Completed] event after the next completion. Those that
-	// are queued already do not count.
+	// are queued already need not count.
 	Arm() error
 	// Close comes after all queue pairs are closed.
 	Close() error
@@ -71,7 +71,7 @@ type Attributes struct {
 	// MaxReadsOut and MaxReadsIn bound the reads and atomic operations under
 	// way on a queue pair, as their initiator and as their target.
 	MaxReadsOut, MaxReadsIn int
-	Atomics                 bool
+	Atomics                 Atomicity
 	MaxRegion               uint64
 	MaxMessage              uint32
 
@@ -80,6 +80,18 @@ type Attributes struct {
 	// NeedsGID is set if the port cannot address others by LID alone.
 	NeedsGID bool
 }
+
+// Atomicity says against what an adapter's atomic operations are atomic.
+type Atomicity uint32
+
+const (
+	// NoAtomics means that the adapter has none.
+	NoAtomics Atomicity = iota
+	// AdapterAtomics are atomic only against those of the same adapter.
+	AdapterAtomics
+	// CoherentAtomics are atomic against the processors' too.
+	CoherentAtomics
+)
 
 // An MTU stands for a packet size from 256 to 4096 bytes.
 type MTU uint8

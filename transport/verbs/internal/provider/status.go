@@ -12,12 +12,16 @@ const (
 	LocalOperation  Status = 2
 	LocalProtection Status = 4
 	Flushed         Status = 5
+	WindowBind      Status = 6
 	BadResponse     Status = 7
+	LocalAccess     Status = 8
 	InvalidRequest  Status = 9
 	RemoteAccess    Status = 10
 	RemoteOperation Status = 11
 	RetryExceeded   Status = 12
 	NotReady        Status = 13
+	RemoteAbort     Status = 16
+	OtherFailure    Status = 21
 )
 
 var statusText = map[Status]string{
@@ -27,11 +31,13 @@ var statusText = map[Status]string{
 	LocalProtection: "a local buffer is not registered for its use",
 	Flushed:         "the queue pair had already failed",
 	BadResponse:     "the peer's adapter gave an unexpected response",
+	LocalAccess:     "the adapter refused access to a peer",
 	InvalidRequest:  "the peer's adapter found a request invalid",
 	RemoteAccess:    "the peer's adapter refused access",
 	RemoteOperation: "the peer's adapter could not carry out a request",
 	RetryExceeded:   "the peer's adapter does not answer",
 	NotReady:        "the peer has no receive buffer",
+	RemoteAbort:     "the peer's adapter gave up a request",
 }
 
 func (s Status) Error() string {

@@ -14,7 +14,11 @@ import (
 
 // Open opens a port of the Soft-RoCE character device at path.
 func Open(path string, port uint8, notify provider.Notify) (provider.Adapter, error) {
-	c, err := uverbs.Open(path, port, uverbs.Driver{ID: driverID}, notify)
+	node, err := uverbs.OpenNode(path)
+	if err != nil {
+		return nil, err
+	}
+	c, err := uverbs.Open(node, port, uverbs.Driver{ID: driverID}, notify)
 	if err != nil {
 		return nil, err
 	}

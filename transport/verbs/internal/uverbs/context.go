@@ -10,7 +10,6 @@ package uverbs
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -24,7 +23,7 @@ type Private struct{ In, Out []byte }
 // A Context is an open device with one protection domain. It implements all of
 // [provider.Adapter] but NewQueues.
 type Context struct {
-	fd         int
+	node       Node
 	driver     uint32
 	pd         uint32
 	attributes provider.Attributes
@@ -40,13 +39,9 @@ type Driver struct {
 	Context, PD Private
 }
 
-// Open opens a port of the character device at path.
-func Open(path string, port uint8, driver Driver, notify provider.Notify) (*Context, error) {
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: path, Err: err}
-	}
-	c := &Context{fd: fd, driver: driver.ID, notify: notify}
+// Open opens a port of node, which it takes over even if it fails.
+func Open(node Node, port uint8, driver Driver, notify provider.Notify) (*Context, error) {
+	c := &Context{node: node, driver: driver.ID, notify: notify}
 	if err := c.init(port, driver); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -84,7 +79,7 @@ func (c *Context) init(port uint8, driver Driver) (err error) {
 		MaxPairs: int(d.MaxQP), MaxDepth: int(d.MaxQPWr),
 		MaxCompletions: int(d.MaxCQE), MaxReceives: int(d.MaxSRQWr),
 		MaxReadsOut: int(d.MaxQPInitRdAtom), MaxReadsIn: int(d.MaxQPRdAtom),
-		Atomics: d.AtomicCap != 0, MaxRegion: d.MaxMRSize, MaxMessage: p.MaxMsgSz,
+		Atomics: provider.Atomicity(d.AtomicCap), MaxRegion: d.MaxMRSize, MaxMessage: p.MaxMsgSz,
 		LID: p.LID, MTU: provider.MTU(p.ActiveMTU), NeedsGID: p.Flags&portGRHRequired != 0,
 	}
 	return nil
@@ -126,15 +121,12 @@ func (c *Context) Deregister(r provider.Region) error {
 }
 
 // Map maps memory that the driver offered at offset. The caller unmaps it.
-func (c *Context) Map(offset uint64, size int) ([]byte, error) {
-	mem, err := unix.Mmap(c.fd, int64(offset), size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	return mem, os.NewSyscallError("mmap", err)
-}
+func (c *Context) Map(offset uint64, size int) ([]byte, error) { return c.node.Map(offset, size) }
 
 // Close implements [provider.Adapter].
 func (c *Context) Close() error {
 	if c.closeAsync != nil {
 		c.closeAsync()
 	}
-	return os.NewSyscallError("close", unix.Close(c.fd))
+	return c.node.Close()
 }

@@ -58,8 +58,8 @@ func (c *Context) invoke(cmd command, in, out []byte, driver Private) error {
 		ObjectID: objectDevice, MethodID: methodInvokeWrite,
 		NumAttrs: uint16(len(attrs)), DriverID: c.driver,
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(c.fd), verbsIoctl, uintptr(unsafe.Pointer(f))); errno != 0 {
-		return errno
+	if err := c.node.Ioctl(provider.Address(Bytes(&f.hdr))); err != nil {
+		return err
 	}
 	copy(out, f.data[2][:])
 	copy(driver.Out, f.data[3][:])
@@ -87,7 +87,7 @@ const doorbellSize = unsafe.Sizeof(cmdHdr{}) + unsafe.Sizeof(postSend{})
 
 // ring keeps the goroutine's processor: handing that to Go's scheduler and
 // getting it back can take longer than the command.
-func (d *doorbell) ring(fd int) bool {
+func (d *doorbell) ring(fd file) bool {
 	_, _, errno := unix.RawSyscall(unix.SYS_WRITE, uintptr(fd), uintptr(unsafe.Pointer(d)), doorbellSize)
 	return errno == 0
 }

@@ -4,6 +4,7 @@ package uverbs
 
 import (
 	"fmt"
+	"sync/atomic"
 
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
@@ -25,6 +26,7 @@ func (o object) destroy(cmd command) error {
 type CQ struct {
 	object
 	closeChannel func()
+	events       atomic.Uint32
 }
 
 // NewCQ makes a completion queue whose events the context reports.
@@ -33,7 +35,9 @@ func (c *Context) NewCQ(entries int, driver Private) (*CQ, error) {
 	if err := c.invoke(cmdCreateCompChannel, Bytes(&bare{}), Bytes(&channel), Private{}); err != nil {
 		return nil, fmt.Errorf("create completion channel: %w", err)
 	}
+	q := new(CQ)
 	closeChannel, err := watch(int(channel.FD), Bytes(&compEventDesc{}), func() {
+		q.events.Add(1)
 		c.notify(provider.Event{Kind: provider.Completed})
 	})
 	if err != nil {
@@ -45,8 +49,12 @@ func (c *Context) NewCQ(entries int, driver Private) (*CQ, error) {
 		closeChannel()
 		return nil, fmt.Errorf("create completion queue of %d entries: %w", entries, err)
 	}
-	return &CQ{object{c, out.CQHandle}, closeChannel}, nil
+	q.object, q.closeChannel = object{c, out.CQHandle}, closeChannel
+	return q, nil
 }
+
+// Events counts the queue's events. Each counts before it is reported.
+func (q *CQ) Events() uint32 { return q.events.Load() }
 
 // Arm asks for an event after the next completion. Drivers for hardware refuse
 // this command, and expect their provider to tell the adapter.
@@ -125,7 +133,7 @@ func (q *QP) Modify(t *provider.Transition) error {
 // before it returns; brief says that there is little to do.
 func (q *QP) Ring(brief bool) error {
 	if brief && !q.noWrite {
-		if q.doorbell.ring(q.context.fd) {
+		if fd, ok := q.context.node.(file); ok && q.doorbell.ring(fd) {
 			return nil
 		}
 		q.noWrite = true
