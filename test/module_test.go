@@ -80,7 +80,7 @@ var mayImport = map[string][]string{
 	"packetpool": {"internal"},
 	"internal":   {"internal", "transport"},
 	"cmd":        {"internal"},
-	"examples":   {"api", "progress"},
+	"examples":   {"api", "progress", "examples"},
 	"bench":      {"api", "progress", "matching", "packetpool", "transport"},
 }
 

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/gompi/gompi/examples/internal/nas"
 )
 
 // rcond bounds the matrix's smallest eigenvalue from below, before the shift.
@@ -24,8 +26,8 @@ type term struct {
 // keeps those that touch its rows.
 func generate(c class, lo, hi int) matrix {
 	terms := make([][]term, hi-lo) // What each row is the sum of.
-	g := seed
-	g.next() // The benchmark discards the first number.
+	g := nas.Generator(314159265)
+	g.Next() // The benchmark discards the first number.
 	weight, ratio := 1.0, math.Pow(rcond, 1/float64(c.n))
 	for i := range c.n {
 		x := randomVector(&g, c.n, c.nonzeros)
@@ -48,12 +50,12 @@ func generate(c class, lo, hi int) matrix {
 
 // randomVector draws a vector of length n with the given number of entries.
 // Positions are drawn below a power of two, and again if too large or taken.
-func randomVector(g *generator, n, entries int) sparseVector {
+func randomVector(g *nas.Generator, n, entries int) sparseVector {
 	span := 1 << bits.Len(uint(n-1))
 	var x sparseVector
 	for len(x.index) < entries {
-		value := g.next()
-		index := int32(float64(span) * g.next())
+		value := g.Next()
+		index := int32(float64(span) * g.Next())
 		if int(index) < n && !slices.Contains(x.index, index) {
 			x.set(index, value)
 		}

@@ -11,14 +11,13 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"time"
 
 	"github.com/gompi/gompi/api/mpi"
+	"github.com/gompi/gompi/examples/internal/nas"
 )
 
 // A class is one of the benchmark's problem sizes.
@@ -39,20 +38,7 @@ var classes = map[string]class{
 // tolerance is the largest relative error that verifies.
 const tolerance = 1e-10
 
-func main() {
-	name := flag.String("class", "S", "problem `size`: S, W or A")
-	flag.Parse()
-	mpi.Main(func(world *mpi.Comm) error {
-		if flag.NArg() > 0 {
-			return fmt.Errorf("unexpected argument %q: use -class S, W or A", flag.Arg(0))
-		}
-		c, ok := classes[*name]
-		if !ok {
-			return fmt.Errorf("unknown -class %q: want S, W or A", *name)
-		}
-		return run(world, c, os.Stdout)
-	})
-}
+func main() { nas.Main(classes, run) }
 
 // run solves the problem. Rank 0 reports to out, and fails if zeta is wrong.
 func run(world *mpi.Comm, c class, out io.Writer) error {
