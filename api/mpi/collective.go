@@ -1,98 +1,141 @@
 package mpi
 
-import (
-	"fmt"
+import "cmp"
+
+var (
+	kindBarrier   = kindOf("Barrier")
+	kindBcast     = kindOf("Bcast")
+	kindGather    = kindOf("Gather")
+	kindScatter   = kindOf("Scatter")
+	kindAllgather = kindOf("Allgather")
+	kindAlltoall  = kindOf("Alltoall")
 )
 
 // Barrier returns once all ranks of c have called it.
-func (c *Comm) Barrier() error { return collect(c, "Barrier", nil, round[byte].barrier) }
+func (c *Comm) Barrier() error {
+	d := describe[byte](c, kindBarrier, 0, 0)
+	return collect(c, &d, (*team).Barrier)
+}
+
+// Ibarrier starts a [Comm.Barrier].
+func (c *Comm) Ibarrier() Request {
+	d := describe[byte](c, kindBarrier, 0, 0)
+	return launch(c, &d, (*team).Barrier)
+}
 
 // Bcast copies root's buf to every other rank's, which has the same length.
 func Bcast[T any](c *Comm, buf []T, root int) error {
-	var bad error
-	if root < 0 || root >= c.Size() {
-		bad = fmt.Errorf("%w: root %d is outside 0 to %d", ErrArgument, root, c.Size()-1)
-	}
-	return collect(c, "Bcast", bad, func(r round[T]) error { return r.bcast(buf, root) })
+	d := describe[T](c, kindBcast, root, len(buf))
+	return collect(c, &d, func(t *team) error { return t.Bcast(bytesOf(buf), root) })
 }
 
-var errNilOp = fmt.Errorf("%w: the operator is nil", ErrArgument)
-
-// Allreduce combines all ranks' src, element by element, into every rank's dst,
-// which may be src. Operands combine in rank order, in a grouping that depends
-// only on the number of ranks: every rank and every run gets the same bits.
-func Allreduce[T any](c *Comm, dst, src []T, op Op[T]) error {
-	var bad error
-	switch shared, same := overlap(dst, src); {
-	case op == nil:
-		bad = errNilOp
-	case len(dst) != len(src):
-		bad = fmt.Errorf("%w: dst has %d elements and src %d", ErrArgument, len(dst), len(src))
-	case shared && !same:
-		bad = errOverlap
-	}
-	return collect(c, "Allreduce", bad, func(r round[T]) error {
-		// The last piece is short, so ranks that differ in length find out.
-		piece := max(pieceSize/r.typ.Size, 1)
-		spare := r.scratch(min(len(src), piece))
-		for at := 0; ; at += piece {
-			n := min(len(src)-at, piece)
-			if err := r.allreduce(dst[at:at+n], src[at:at+n], spare[:n], op); err != nil || n < piece {
-				return err
-			}
-		}
-	})
+// Ibcast starts a [Bcast].
+func Ibcast[T any](c *Comm, buf []T, root int) Request {
+	d := describe[T](c, kindBcast, root, len(buf))
+	return launch(c, &d, func(t *team) error { return t.Bcast(bytesOf(buf), root) })
 }
 
-// AllreduceOne is [Allreduce] for one value.
-func AllreduceOne[T any](c *Comm, v T, op Op[T]) (result T, err error) {
-	var bad error
-	if op == nil {
-		bad = errNilOp
-	}
-	err = collect(c, "AllreduceOne", bad, func(r round[T]) error {
-		buf := r.scratch(2)
-		buf[0] = v
-		if err := r.allreduce(buf[:1], buf[:1], buf[1:], op); err != nil {
+var kindBcastAlloc = kindOf("BcastAlloc")
+
+// BcastAlloc is [Bcast] for a length that only root knows. It returns buf on root,
+// and a new slice on the other ranks, which do not use their buf.
+func BcastAlloc[T any](c *Comm, buf []T, root int) ([]T, error) {
+	d := describe[T](c, kindBcastAlloc, root, 0)
+	err := collect(c, &d, func(t *team) error {
+		n, err := t.BcastCount(len(buf), root)
+		if err != nil {
 			return err
 		}
-		result = buf[0]
-		return nil
+		if t.Rank() != root {
+			buf = make([]T, n)
+		}
+		return t.Bcast(bytesOf(buf), root)
 	})
-	return result, err
+	if err != nil {
+		return nil, err
+	}
+	return buf, nil
+}
+
+// Gather puts every rank's src into root's dst, in rank order. Only root uses dst.
+// Its src may be its own block of dst.
+func Gather[T any](c *Comm, dst, src []T, root int) error {
+	d := describeBlocks(c, kindGather, root, c.Rank() == root, dst, src)
+	return collect(c, &d, func(t *team) error { return t.Gather(bytesOf(dst), bytesOf(src), root) })
+}
+
+// Igather starts a [Gather].
+func Igather[T any](c *Comm, dst, src []T, root int) Request {
+	d := describeBlocks(c, kindGather, root, c.Rank() == root, dst, src)
+	return launch(c, &d, func(t *team) error { return t.Gather(bytesOf(dst), bytesOf(src), root) })
+}
+
+// Scatter cuts root's src into one block per rank, and copies block i to the dst of
+// rank i. Only root uses src. Its dst may be its own block of src.
+func Scatter[T any](c *Comm, dst, src []T, root int) error {
+	d := describeBlocks(c, kindScatter, root, c.Rank() == root, src, dst)
+	return collect(c, &d, func(t *team) error { return t.Scatter(bytesOf(dst), bytesOf(src), root) })
+}
+
+// Iscatter starts a [Scatter].
+func Iscatter[T any](c *Comm, dst, src []T, root int) Request {
+	d := describeBlocks(c, kindScatter, root, c.Rank() == root, src, dst)
+	return launch(c, &d, func(t *team) error { return t.Scatter(bytesOf(dst), bytesOf(src), root) })
 }
 
 // Allgather puts every rank's src into every rank's dst, in rank order. src may
 // be the caller's own block of dst.
 func Allgather[T any](c *Comm, dst, src []T) error {
-	var bad error
-	var own []T
-	if len(dst) != c.Size()*len(src) {
-		bad = fmt.Errorf("%w: dst has %d elements, not %d blocks of %d", ErrArgument, len(dst), c.Size(), len(src))
-	} else if c.exists() {
-		own = dst[c.Rank()*len(src):][:len(src)]
+	d := describeBlocks(c, kindAllgather, 0, true, dst, src)
+	return collect(c, &d, func(t *team) error { return t.Allgather(bytesOf(dst), bytesOf(src)) })
+}
+
+// Iallgather starts an [Allgather].
+func Iallgather[T any](c *Comm, dst, src []T) Request {
+	d := describeBlocks(c, kindAllgather, 0, true, dst, src)
+	return launch(c, &d, func(t *team) error { return t.Allgather(bytesOf(dst), bytesOf(src)) })
+}
+
+// describeBlocks describes a collective between one block and, if the caller uses
+// it, a buffer of all ranks' blocks.
+func describeBlocks[T any](c *Comm, k *kind, root int, usesAll bool, all, one []T) call {
+	d, n := describe[T](c, k, root, len(one)), len(one)
+	switch {
+	case d.bad != nil || !usesAll:
+	case len(all) != c.Size()*n:
+		d.refuse("%d elements are not %d blocks of %d", len(all), c.Size(), n)
+	case clashes(all, one, all[c.Rank()*n:][:n]):
+		d.bad = errOverlap
 	}
-	_, inPlace := overlap(own, src)
-	if shared, _ := overlap(dst, src); shared && !inPlace && bad == nil {
-		bad = errOverlap
-	}
-	return collect(c, "Allgather", bad, func(r round[T]) error {
-		if !inPlace {
-			copyInPieces(bytesOf(own), bytesOf(src))
-		}
-		return r.allgather(dst)
-	})
+	return d
+}
+
+// clashes reports whether one overlaps all, other than by being its part own.
+func clashes[T any](all, one, own []T) bool {
+	shared, _ := overlap(all, one)
+	_, inPlace := overlap(own, one)
+	return shared && !inPlace
 }
 
 // Alltoall cuts src and dst into one block per rank. It sends block i of src to
-// rank i, and fills block i of dst from rank i.
+// rank i, and fills block i of dst from rank i. dst may be src.
 func Alltoall[T any](c *Comm, dst, src []T) error {
-	var bad error
-	if shared, _ := overlap(dst, src); shared {
-		bad = errOverlap
-	} else if len(dst) != len(src) || len(src)%max(c.Size(), 1) != 0 {
-		bad = fmt.Errorf("%w: dst has %d elements and src %d, not %d equal blocks each",
-			ErrArgument, len(dst), len(src), c.Size())
+	d := describeAlltoall(c, dst, src)
+	return collect(c, &d, func(t *team) error { return t.Alltoall(bytesOf(dst), bytesOf(src)) })
+}
+
+// Ialltoall starts an [Alltoall].
+func Ialltoall[T any](c *Comm, dst, src []T) Request {
+	d := describeAlltoall(c, dst, src)
+	return launch(c, &d, func(t *team) error { return t.Alltoall(bytesOf(dst), bytesOf(src)) })
+}
+
+func describeAlltoall[T any](c *Comm, dst, src []T) call {
+	d := describe[T](c, kindAlltoall, 0, len(src)/max(c.Size(), 1))
+	if len(dst) != len(src) || len(src) != d.count*c.Size() {
+		d.refuse("dst has %d elements and src %d, not %d equal blocks each", len(dst), len(src), c.Size())
+	} else if clashes(dst, src, dst) {
+		d.bad = cmp.Or(d.bad, errOverlap)
 	}
-	return collect(c, "Alltoall", bad, func(r round[T]) error { return r.alltoall(dst, src) })
+	return d
 }

@@ -1,13 +1,12 @@
 package mpi
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/gompi/gompi/internal/collective"
 	"github.com/gompi/gompi/progress"
 )
 
@@ -23,40 +22,34 @@ type Comm struct {
 
 // shared is what all views of a communicator have in common.
 type shared struct {
-	env   *Env
-	freed atomic.Bool
-	// busy is set while a collective runs, which owns the fields below it.
-	busy atomic.Bool
-	// started counts collectives. Each one's messages take its number as tag.
-	started int
-	scratch []uint64
+	env    *Env
+	origin *origin
+	lane   uint32
+	// perNode is the size of its nodes; see package collective.
+	perNode int
+	freed   atomic.Bool
+
+	// busy is 1 while a collective takes its place or, if it blocks, runs. That one
+	// owns the fields below.
+	busy uint32
+	// started counts collectives, and children those that are constructors.
+	started, children int
+	ids               idStock
+	round             *collective.Round
 }
 
-// A commID names a communicator in its job, for ever: the rank that minted it,
-// above a serial number. Each is good for two scopes.
-type commID uint64
-
-const (
-	worldID commID = 0
-	// serialBits lasts a rank for a week at one communicator per microsecond.
-	serialBits = 39
-)
-
-func (env *Env) mint() commID {
-	serial := env.minted.Add(1)
-	if serial>>serialBits != 0 {
-		_ = env.engine.Abort(1, "ran out of communicator ids") // Every later call reports it.
-	}
-	return commID(uint64(env.engine.Rank())<<serialBits | serial)
-}
-
-func (env *Env) newComm(id commID, g progress.Group) *Comm {
-	scope, lane := uint64(id)<<1, uint32(id)+uint32(id>>serialBits)
-	return &Comm{
-		shared:     &shared{env: env},
-		direct:     env.engine.Channel(g, scope, lane),
-		collective: env.engine.Channel(g, scope|progress.Unreported, lane),
-	}
+// newComm returns the communicator that owns a block of ids.
+func (env *Env) newComm(g progress.Group, perNode int, ids idBlock, lane uint32, o *origin) *Comm {
+	both := new(struct {
+		comm   Comm
+		shared shared
+	})
+	c, s, scope := &both.comm, &both.shared, uint64(ids.first)<<1
+	s.env, s.origin, s.lane, s.perNode = env, o, lane, perNode
+	s.ids = idStock{ids.first + commID(g.Width()), ids.size - 1, ids.size}
+	c.shared = s
+	c.direct, c.collective = env.engine.Channel(g, scope, lane), env.engine.Channel(g, scope|progress.Unreported, lane)
+	return c
 }
 
 func (c *Comm) exists() bool { return c != nil && c.shared != nil }
@@ -161,61 +154,6 @@ func (c *Comm) Abort(code int) error {
 		return c.fault("Abort", errNilComm)
 	}
 	return c.shared.env.engine.Abort(code, fmt.Sprintf("aborted with code %d", code))
-}
-
-// Dup returns a communicator with the same ranks and traffic of its own. It is
-// collective.
-func (c *Comm) Dup() (dup *Comm, err error) {
-	err = collect(c, "Dup", nil, func(r round[commID]) error {
-		id := r.scratch(1)
-		if r.rank == 0 {
-			id[0] = c.shared.env.mint()
-		}
-		if err := r.bcast(id, 0); err != nil {
-			return err
-		}
-		dup = c.shared.env.newComm(id[0], c.direct.Group())
-		return nil
-	})
-	return dup, err
-}
-
-// Undefined is the color for [Comm.Split] that leaves the caller out.
-const Undefined = -1
-
-// A ballot is one rank's part in a split. The first rank of each new communicator
-// supplies its id.
-type ballot struct {
-	color, key, rank int
-	id               commID
-}
-
-// Split returns a communicator of the ranks that give the same color, ordered by
-// key and then by rank in c. It is collective. A rank that gives [Undefined] gets
-// nil.
-func (c *Comm) Split(color, key int) (part *Comm, err error) {
-	var bad error
-	if color < Undefined {
-		bad = fmt.Errorf("%w: color %d is negative", ErrArgument, color)
-	}
-	err = collect(c, "Split", bad, func(r round[ballot]) error {
-		ballots := r.scratch(r.size)
-		ballots[r.rank] = ballot{color, key, r.rank, c.shared.env.mint()}
-		if err := r.allgather(ballots); err != nil || color == Undefined {
-			return err
-		}
-		ballots = slices.DeleteFunc(ballots, func(b ballot) bool { return b.color != color })
-		slices.SortStableFunc(ballots, func(a, b ballot) int { return cmp.Compare(a.key, b.key) })
-		g := progress.Group{Members: make([]int32, len(ballots))}
-		for i, b := range ballots {
-			if g.Members[i] = c.direct.Group().Members[b.rank]; b.rank == r.rank {
-				g.Rank = i
-			}
-		}
-		part = c.shared.env.newComm(ballots[0].id, g)
-		return nil
-	})
-	return part, err
 }
 
 // Free ends the caller's use of c and all its views. Operations in progress

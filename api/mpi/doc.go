@@ -19,9 +19,13 @@
 // # Collectives
 //
 // All ranks of a communicator start its collectives, Dup and Split in the same
-// order, one at a time: concurrent goroutines each take a Dup. A collective that
-// is cancelled or fails on one rank makes the whole communicator fail on all
-// ([ErrRevoked]). A bad argument only fails that one collective.
+// order, one at a time: concurrent goroutines each take a Dup. Each has a form that
+// starts with I and returns a [Request]. Any number of those may be in progress, and
+// until one completes, its buffers are its own.
+//
+// A collective that is cancelled or fails on one rank makes the whole communicator
+// fail on all ([ErrRevoked]), as do ranks that disagree ([ErrMismatch]). A bad
+// argument only fails that one collective.
 //
 // # Failure
 //

@@ -32,8 +32,10 @@ func newEnv(engine *progress.Engine) *Env {
 		all[rank] = int32(rank)
 	}
 	rank := engine.Rank()
-	env.world = env.newComm(worldID, progress.Group{Members: all, Rank: rank})
-	env.self = env.newComm(env.mint(), progress.Group{Members: all[rank : rank+1]})
+	env.minted.Store(largestBlock) // Those of rank 0 are the world's.
+	world, self := progress.Group{Members: all, Rank: rank}, progress.Group{Members: all[rank : rank+1]}
+	env.world = env.newComm(world, env.perNode(world), idBlock{0, largestBlock}, 0, &origin{nil, "world", -1, -1})
+	env.self = env.newComm(self, 1, idBlock{env.mint(freshBlock), freshBlock}, 1, &origin{nil, "self", rank, -1})
 	return env
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gompi/gompi/internal/collective"
 	"github.com/gompi/gompi/progress"
 )
 
@@ -25,6 +26,9 @@ var (
 	// ErrRevoked in a [PeerError] reports that a collective went wrong on some
 	// rank.
 	ErrRevoked = progress.ErrRevoked
+	// ErrMismatch reports that the ranks of a collective disagree on a length, the
+	// element type, the root or the operation.
+	ErrMismatch = collective.ErrMismatch
 )
 
 type (

@@ -34,21 +34,3 @@ func Free[T any](c *Comm, buf []T) error {
 	}
 	return c.shared.env.engine.Free(bytesOf(buf[:cap(buf)]))
 }
-
-// pieceSize bounds the bytes that a collective copies or reduces in one go, and
-// with them its scratch memory and the garbage collector's wait.
-const pieceSize = 256 << 10
-
-// copyInPieces is copy, but lets the goroutine be preempted.
-func copyInPieces(dst, src []byte) {
-	for len(src) > 0 {
-		n := copyPiece(dst, src)
-		dst, src = dst[n:], src[n:]
-	}
-}
-
-// copyPiece is a call of its own because a function's entry is where the
-// scheduler gets its turn.
-//
-//go:noinline
-func copyPiece(dst, src []byte) int { return copy(dst, src[:min(len(src), pieceSize)]) }

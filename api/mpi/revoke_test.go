@@ -92,7 +92,7 @@ func TestBadArgumentFailsOneCollective(t *testing.T) {
 		{"overlap", allgather, func(c *mpi.Comm, a, _ []int) error { return allgather(c, a, a) }},
 		{"elements", alltoall, func(c *mpi.Comm, a, b []int) error { return alltoall(c, a[1:], b[1:]) }},
 		{"elements", alltoall, func(c *mpi.Comm, a, b []int) error { return alltoall(c, a[ranks:], b) }},
-		{"overlap", alltoall, func(c *mpi.Comm, a, _ []int) error { return alltoall(c, a, a) }},
+		{"overlap", alltoall, func(c *mpi.Comm, a, _ []int) error { return alltoall(c, a[ranks:], a[:n-ranks]) }},
 		{
 			"nil",
 			func(c *mpi.Comm, _, _ []int) error { return errOf(mpi.AllreduceOne(c, 1, mpi.Sum)) },

@@ -1,0 +1,121 @@
+package collective
+
+// Allgather puts each rank's src into its block of every dst.
+func (t *Team) Allgather(dst, src []byte) error {
+	n := len(src)
+	if t.leaderless() || len(dst) <= shortAllgather || t.layered() && n <= shortBlock {
+		return t.allgatherShort(dst, src)
+	}
+	if err := t.agree(n, func() error { return t.allgatherShort(nil, nil) }); err != nil {
+		return err
+	}
+	Copy(dst[t.rank*n:], src)
+	if t.local() {
+		blocks := equal(dst, n)
+		return t.allgatherBlocks(&blocks)
+	}
+
+	node, lane := t.node(), t.lane()
+	blocks := Blocks{buf: dst[node.rank*n:], step: node.size * n, size: n}
+	if err := lane.allgatherBlocks(&blocks); err != nil {
+		return err
+	}
+	for i := range lane.size {
+		blocks = equal(dst[i*node.size*n:][:node.size*n], n)
+		if err := node.allgatherBlocks(&blocks); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Team) allgatherShort(dst, src []byte) error {
+	n := len(src)
+	switch {
+	case t.size == 2:
+		other := 1 - t.rank
+		err := t.exchange(dst[other*n:][:n], other, src, other)
+		Copy(dst[t.rank*n:], src)
+		return err
+	case t.leaderless():
+		Copy(dst[t.rank*n:], src)
+		blocks := equal(dst, n)
+		return t.allgatherBruck(&blocks)
+	}
+	node, lane := t.node(), t.lane()
+	blocks := equal(dst, node.size*n)
+	if err := node.gatherShort(blocks.at(lane.rank), src, 0); err != nil {
+		return err
+	}
+	if node.rank == 0 {
+		if err := lane.allgatherBruck(&blocks); err != nil {
+			return err
+		}
+	}
+	return node.bcastTree(dst, 0)
+}
+
+// Allgatherv is Allgather for blocks of any length, on which the ranks agree. Their
+// places in dst may differ from rank to rank.
+func (t *Team) Allgatherv(dst *Blocks, src []byte) error {
+	Copy(dst.at(t.rank), src)
+	if t.local() || dst.packed() {
+		return t.allgatherBlocks(dst)
+	}
+	defer t.restore(t.used)
+	offsets, total := make([]int, t.size), 0
+	for i, count := range dst.counts {
+		offsets[i], total = total, total+count
+	}
+	packed := Varied(t.Scratch(total*dst.step), dst.step, dst.counts, offsets)
+	if err := t.Allgatherv(&packed, src); err != nil {
+		return err
+	}
+	for i := range t.size {
+		Copy(dst.at(i), packed.at(i))
+	}
+	return nil
+}
+
+// allgatherBlocks copies each rank's own block to the others.
+func (t *Team) allgatherBlocks(b *Blocks) error {
+	if !t.local() && b.packed() {
+		return t.allgatherBruck(b)
+	}
+	own := b.at(t.rank)
+	t.irecvEach(b)
+	t.isendEach(&Blocks{buf: own, size: len(own)})
+	return t.wait(nil)
+}
+
+// allgatherBruck is Bruck's algorithm, on packed blocks that are already in their
+// final places: each rank holds a run of blocks from its own upwards, and doubles
+// it. A run that wraps round takes two messages.
+func (t *Team) allgatherBruck(b *Blocks) error {
+	for d := 1; d < t.size; d *= 2 {
+		n, source, dest := min(d, t.size-d), t.ahead(d), t.ahead(-d)
+		in, out := span{source, min(source+n, t.size)}, span{t.rank, min(t.rank+n, t.size)}
+		if err := t.exchange(b.run(in), source, b.run(out), dest); err != nil {
+			return err
+		}
+		var inTail, outTail []byte
+		if in.size() < n {
+			inTail = b.run(span{0, n - in.size()})
+		} else {
+			source = nobody
+		}
+		if out.size() < n {
+			outTail = b.run(span{0, n - out.size()})
+		} else {
+			dest = nobody
+		}
+		if err := t.exchange(inTail, source, outTail, dest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AllgatherCounts is Allgather for one number per rank, whatever the round's
+// elements. Another operation may follow in the round.
+func (t *Team) AllgatherCounts(dst, src []byte) error { return t.allgatherShort(dst, src) }

@@ -1,0 +1,124 @@
+package collective
+
+// Gather puts each rank's src into its block of root's dst.
+func (t *Team) Gather(dst, src []byte, root int) error {
+	if len(src) <= shortBlock || t.shallow() {
+		return t.gatherShort(dst, src, root)
+	}
+	if err := t.agree(len(src), func() error { return t.gatherShort(nil, nil, root) }); err != nil {
+		return err
+	}
+	blocks := equal(dst, len(src))
+	return t.Gatherv(&blocks, src, root)
+}
+
+func (t *Team) gatherShort(dst, src []byte, root int) (err error) {
+	n := len(src)
+	s, parent := t.subtree(root)
+	if parent != nobody {
+		if s.size() == 1 {
+			return t.send(src, parent)
+		}
+		defer t.restore(t.used)
+		dst = t.Scratch(s.size() * n)
+	}
+	for child := range t.children(s) {
+		if err = t.take(dst[(child.lo-s.lo)*n:(child.hi-s.lo)*n], child.lo); err != nil {
+			break
+		}
+	}
+	Copy(dst[(t.rank-s.lo)*n:], src)
+	if err = t.wait(err); err != nil || parent == nobody {
+		return err
+	}
+	return t.send(dst, parent)
+}
+
+// Gatherv is Gather for blocks of any length. Only root uses dst.
+func (t *Team) Gatherv(dst *Blocks, src []byte, root int) error {
+	if t.rank != root {
+		return t.send(src, root)
+	}
+	t.irecvEach(dst)
+	Copy(dst.at(root), src)
+	return t.wait(nil)
+}
+
+// irecvEach starts to receive the block of each other rank.
+func (t *Team) irecvEach(dst *Blocks) {
+	for d := 1; d < t.size; d++ {
+		source := t.ahead(-d)
+		t.irecv(dst.at(source), source)
+	}
+}
+
+// isendEach starts to send each other rank its block.
+func (t *Team) isendEach(src *Blocks) {
+	for d := 1; d < t.size; d++ {
+		dest := t.ahead(d)
+		t.isend(src.at(dest), dest)
+	}
+}
+
+// Count returns the number of elements that source has for the caller in a Gatherv,
+// Scatterv or Alltoallv.
+func (t *Team) Count(source int) (int, error) {
+	n, err := t.probe(source)
+	return n / t.unit, err
+}
+
+// Scatter fills each rank's dst from its block of root's src.
+func (t *Team) Scatter(dst, src []byte, root int) error {
+	if len(dst) <= shortBlock || t.shallow() {
+		return t.scatterShort(dst, src, root)
+	}
+	if err := t.agree(len(dst), func() error { return t.scatterShort(nil, nil, root) }); err != nil {
+		return err
+	}
+	blocks := equal(src, len(dst))
+	return t.Scatterv(dst, &blocks, root)
+}
+
+func (t *Team) scatterShort(dst, src []byte, root int) error {
+	n := len(dst)
+	s, parent := t.subtree(root)
+	if parent != nobody {
+		if s.size() == 1 {
+			return t.recv(dst, parent)
+		}
+		defer t.restore(t.used)
+		src = t.Scratch(s.size() * n)
+	}
+	if err := t.scatterTree(src, s.lo, n, root); err != nil {
+		return err
+	}
+	Copy(dst, src[(t.rank-s.lo)*n:][:n])
+	return nil
+}
+
+// scatterTree passes blocks of n bytes down a tree. buf has room for those of the
+// caller's subtree, and starts with that of rank first.
+func (t *Team) scatterTree(buf []byte, first, n, root int) (err error) {
+	s, parent := t.subtree(root)
+	if parent != nobody {
+		if err := t.recv(clip(buf, (s.lo-first)*n, s.size()*n), parent); err != nil {
+			return err
+		}
+	}
+	for child := range t.children(s) {
+		if err = t.give(clip(buf, (child.lo-first)*n, child.size()*n), child.lo); err != nil {
+			break
+		}
+	}
+	return t.wait(err)
+}
+
+// Scatterv is Scatter for blocks of any length. Only root uses src.
+func (t *Team) Scatterv(dst []byte, src *Blocks, root int) error {
+	if t.rank != root {
+		return t.recv(dst, root)
+	}
+	t.isendEach(src)
+	Copy(dst, src.at(root))
+	return t.wait(nil)
+}
