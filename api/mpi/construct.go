@@ -256,18 +256,8 @@ func (c *Comm) checkList(d *call, ranks []int) int {
 // Translate returns, for each rank of c, its number in other, or [Undefined]. It
 // sends nothing.
 func (c *Comm) Translate(other *Comm) []int {
-	ranks := slices.Repeat([]int{Undefined}, c.Size())
 	if !c.exists() || !other.exists() {
-		return ranks
+		return slices.Repeat([]int{Undefined}, c.Size())
 	}
-	numbers := make(map[int32]int, other.Size())
-	for rank, member := range other.collective.Group().Members {
-		numbers[member] = rank
-	}
-	for rank, member := range c.collective.Group().Members {
-		if number, ok := numbers[member]; ok {
-			ranks[rank] = number
-		}
-	}
-	return ranks
+	return c.collective.Group().Index(other.collective.Group())
 }
