@@ -66,6 +66,7 @@ func (d *device) join(j joiner, h transport.Handler) {
 	c.socket, c.state = j.socket, connected
 	d.watch(c)
 	d.relieve(c)
+	d.scheduleAudit()
 }
 
 // conn returns the connection to peer, which it starts to make if need be.

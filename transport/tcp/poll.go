@@ -43,6 +43,9 @@ func (d *device) Poll(h transport.Handler) bool {
 			d.join(j, h)
 		}
 	}
+	if d.auditor.due.Load() && d.audit(h) {
+		moved = true
+	}
 	if d.hot != nil && d.serve(d.hot, d.hotReady(), h) {
 		moved = true
 	}

@@ -47,6 +47,7 @@ type device struct {
 	mesh    *mesh.Mesh
 	poller  *poller
 	joining mesh.Inbox[joiner]
+	auditor auditor
 
 	// armed is set by Arm, and cleared by whoever ends a Sleep on its account.
 	armed atomic.Bool
@@ -95,6 +96,7 @@ func open(config transport.Config) (transport.Device, error) {
 		packets: config.Packets,
 		mesh:    m,
 		poller:  p,
+		auditor: auditor{silence: config.Silence},
 		regions: make(map[uint64]region),
 	}, nil
 }
@@ -110,6 +112,7 @@ func (d *device) Close() error {
 		return nil
 	}
 	d.closed = true
+	d.auditor.stop()
 	err := d.mesh.Close()
 	for _, j := range d.joining.Take() {
 		if j.err == nil {

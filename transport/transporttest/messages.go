@@ -271,3 +271,19 @@ func testNoAllocation(j *job) {
 	}
 	assert.Zero(j, testing.AllocsPerRun(50, round), "allocations per %d messages", len(sizes)+1)
 }
+
+// An endpoint answers one whose address it lacks, and cannot call it first.
+func testUnknownCaller(j *job) {
+	es := j.openAll(3)
+	callee, caller, stranger := es[0], es[1], es[2]
+	callee.dev.Start(callee.self, transport.PeerList([][]byte{callee.dev.Address(), nil, nil}))
+	caller.start()
+	stranger.start()
+	j.exchange(caller, callee)
+
+	j.mayGoDown = true
+	j.drive(func() bool {
+		assert.Equal(j, transport.Retry, callee.send(stranger, 8, false))
+		return callee.peer(stranger).down
+	}, callee)
+}

@@ -29,6 +29,7 @@ var cases = []struct {
 	{"ManySenders", testManySenders},
 	{"ConnectAtOnce", testConnectAtOnce},
 	{"PeerStartsLate", testPeerStartsLate},
+	{"UnknownCaller", testUnknownCaller},
 	{"Replicas", testReplicas},
 	{"Backpressure", testBackpressure},
 	{"StalledPeer", testStalledPeer},

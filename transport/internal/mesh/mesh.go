@@ -79,10 +79,7 @@ func ListenUnix(secret []byte) (*Mesh, error) {
 
 // ListenTCP opens an endpoint on a free port.
 func ListenTCP(c transport.Config) (*Mesh, error) {
-	network := &hostnet.Network{Outside: c.SpansHosts, Interface: c.Interface}
-	if c.SpansHosts {
-		network.Silence = c.Silence
-	}
+	network := &hostnet.Network{Outside: c.SpansHosts, Interface: c.Interface, Silence: c.Silence}
 	listener, addresses, err := network.Listen(0)
 	if err != nil {
 		return nil, err
