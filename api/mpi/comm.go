@@ -24,6 +24,9 @@ type Comm struct {
 type shared struct {
 	env    *Env
 	origin *origin
+	seat   *seat
+	// firsts is a division's, if the communicator is one.
+	firsts []int
 	lane   uint32
 	// perNode is the size of its nodes; see package collective.
 	perNode int
@@ -94,12 +97,13 @@ func (c *Comm) Size() int {
 	return len(c.direct.Group().Members)
 }
 
-// Self returns the communicator that holds only the caller.
+// Self returns the communicator that holds only the caller. Each goroutine rank
+// has its own.
 func (c *Comm) Self() *Comm {
 	if !c.exists() {
 		return nil
 	}
-	return c.shared.env.self
+	return c.shared.seat.self
 }
 
 // WithContext returns the same communicator, whose calls obey ctx. A receive can
@@ -162,7 +166,7 @@ func (c *Comm) Free() error {
 	if !c.exists() {
 		return c.fault("Free", errNilComm)
 	}
-	if env := c.shared.env; c.shared == env.world.shared || c.shared == env.self.shared {
+	if s := c.shared; s == s.env.world.shared || s == s.seat.self.shared {
 		return c.fault("Free", fmt.Errorf("%w: the communicator is predefined", ErrArgument))
 	}
 	if c.shared.freed.Swap(true) {

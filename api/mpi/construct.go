@@ -50,7 +50,9 @@ func (c *Comm) width() int { return c.collective.Group().Width() }
 // lanes, which spreads them over the devices.
 func (c *Comm) child(g progress.Group, perNode int, ids idBlock, how string, number, detail int) *Comm {
 	s := c.shared
-	return s.env.newComm(g, perNode, ids, s.lane+uint32(number), &origin{s.origin, how, number, detail})
+	child := s.env.newComm(g, perNode, ids, s.lane+uint32(number), &origin{s.origin, how, number, detail})
+	child.shared.seat = s.seat
+	return child
 }
 
 // subset is child for some ranks of c, of which the caller is the one at index own.

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"errors"
 	"runtime"
 	"sync/atomic"
 
@@ -9,8 +10,9 @@ import (
 
 // An Env is one rank's membership of a job.
 type Env struct {
-	engine      *progress.Engine
-	world, self *Comm
+	engine  *progress.Engine
+	world   *Comm
+	streams streamSet
 	// minted counts the communicator ids that this rank has made.
 	minted atomic.Uint64
 }
@@ -35,7 +37,8 @@ func newEnv(engine *progress.Engine) *Env {
 	env.minted.Store(largestBlock) // Those of rank 0 are the world's.
 	world, self := progress.Group{Members: all, Rank: rank}, progress.Group{Members: all[rank : rank+1]}
 	env.world = env.newComm(world, env.perNode(world), idBlock{0, largestBlock}, 0, &origin{nil, "world", -1, -1})
-	env.self = env.newComm(self, 1, idBlock{env.mint(freshBlock), freshBlock}, 1, &origin{nil, "self", rank, -1})
+	process := &seat{self: env.newComm(self, 1, idBlock{env.mint(freshBlock), freshBlock}, 1, &origin{nil, "self", rank, -1})}
+	env.world.shared.seat, process.self.shared.seat = process, process
 	return env
 }
 
@@ -45,12 +48,20 @@ func (env *Env) World() *Comm { return env.world }
 // Engine returns the engine under the rank's communicators.
 func (env *Env) Engine() *progress.Engine { return env.engine }
 
-// Close leaves the job. It serves the other ranks until each send of this one has
-// been received or its destination has closed, and reports what was not
-// delivered, or the job's failure. Deferred past a panic, it fails the job.
+// Close leaves the job. It waits for the streams' queues, and serves the other ranks
+// until each send of this one has been received or its destination has closed. It
+// reports what was not delivered, or the job's failure. Deferred past a panic, it
+// fails the job.
 func (env *Env) Close() error {
 	if panicking() {
 		_ = env.engine.Abort(panicStatus, "panicked") // Close reports it.
+	}
+	return env.leave()
+}
+
+func (env *Env) leave() error {
+	if unheard := env.freeStreams(); unheard != nil {
+		return errors.Join(env.engine.Close(), unheard)
 	}
 	return env.engine.Close()
 }

@@ -103,7 +103,7 @@ func (env *Env) run(f func(*Comm) error, done func(own, closing error)) {
 		if own != nil {
 			_ = env.engine.Abort(code, own.Error()) // Close reports it.
 		}
-		done(own, env.engine.Close())
+		done(own, env.leave())
 	}()
 	own = f(env.world)
 }
