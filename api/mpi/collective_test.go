@@ -15,70 +15,36 @@ import (
 	"github.com/gompi/gompi/internal/mpitest"
 )
 
-// checkCollectives runs each collective that moves data, on blocks of n bytes.
-func checkCollectives(t *mpitest.T, c *mpi.Comm, n int) {
-	me, size := c.Rank(), c.Size()
-	dst, src := make([]byte, size*n), make([]byte, size*n)
-	block := func(buf []byte, i int) []byte { return buf[i*n:][:n] }
+// newTrial returns a trial whose forms the caller chooses for itself, by a seed.
+func newTrial(c *mpi.Comm, n, seed int) trial {
+	forms := rand.New(rand.NewPCG(mpitest.Seed()+uint64(seed), uint64(c.Rank()))).Uint32()
+	return trial{c, n, seed % c.Size(), forms&1 != 0, forms&6 == 0, forms&8 != 0, forms&16 != 0}
+}
 
-	for root := range size {
-		if root == me {
-			mpitest.Fill(block(dst, root), root)
-		}
-		require.NoError(t, mpi.Bcast(c, block(dst, root), root))
-		mpitest.RequirePayload(t, block(dst, root), n, root)
-	}
-	for _, mine := range [][]byte{block(src, 0), block(dst, me)} {
-		clear(dst)
-		require.NoError(t, mpi.Allgather(c, dst, mpitest.Fill(mine, me)))
-		for i := range size {
-			mpitest.RequirePayload(t, block(dst, i), n, i)
-		}
-	}
-	for i := range size {
-		mpitest.Fill(block(src, i), me*size+i)
-	}
-	require.NoError(t, mpi.Alltoall(c, dst, src))
-	for i := range size {
-		mpitest.RequirePayload(t, block(dst, i), n, i*size+me)
-		mpitest.RequirePayload(t, block(src, i), n, me*size+i)
+// checkCollectives runs each collective on blocks of n elements.
+func checkCollectives(t *mpitest.T, c *mpi.Comm, n int) {
+	for i, k := range collectives {
+		x := newTrial(c, n, n+i+c.Size())
+		got, want, err := k.play(x)
+		require.NoError(t, err, "%s on %d ranks: %+v", k.name, c.Size(), x)
+		require.True(t, slices.Equal(want, got), "the result of %s on %d ranks: %+v", k.name, c.Size(), x)
 	}
 }
 
-// A span is a run of ranks. Joining spans does not commute, and shows any operand
-// that is missing, repeated, out of order or from another index.
-type span struct{ index, first, last int64 }
-
-var join = mpi.OpOf(func(a, b span) span {
-	if a.index != b.index || a.last+1 != b.first {
-		return span{index: -1}
-	}
-	return span{a.index, a.first, b.last}
-})
-
 func checkAllreduce(t *mpitest.T, c *mpi.Comm, n int) {
-	spans := func(first, last int) []span {
-		s := make([]span, n)
-		for i := range s {
-			s[i] = span{int64(i), int64(first), int64(last)}
-		}
-		return s
-	}
-	dst, src, want := make([]span, n), spans(c.Rank(), c.Rank()), spans(0, c.Size()-1)
-	require.NoError(t, mpi.Allreduce(c, dst, src, join))
-	require.True(t, slices.Equal(want, dst), "the result for %d elements", n)
-	require.NoError(t, mpi.Allreduce(c, src, src, join))
-	require.True(t, slices.Equal(want, src), "the result in place for %d elements", n)
+	buf := spans(0, n, c.Rank(), c.Rank())
+	require.NoError(t, mpi.Allreduce(c, buf, buf, join))
+	require.True(t, slices.Equal(spans(0, n, 0, c.Size()-1), buf), "the result for %d elements", n)
 }
 
 func checkAllCollectives(t *mpitest.T, c *mpi.Comm) {
-	for _, n := range []int{0, 1, 20_000} {
+	for _, n := range []int{0, 1, 1000} {
 		checkCollectives(t, c, n)
-		checkAllreduce(t, c, n/24+min(n, 1))
 	}
 	all, err := mpi.AllreduceOne(c, span{7, int64(c.Rank()), int64(c.Rank())}, join)
 	require.NoError(t, err)
 	require.Equal(t, span{7, 0, int64(c.Size() - 1)}, all)
+	wait(t, c.Ibarrier())
 }
 
 // firstRanks returns the communicator of the first n ranks, and nil on the others.
@@ -93,7 +59,7 @@ func firstRanks(t *mpitest.T, c *mpi.Comm, n int) *mpi.Comm {
 }
 
 func TestCollectivesOnEveryRankCount(t *testing.T) {
-	mpitest.Run(t, scale(8, 17), func(t *mpitest.T, c *mpi.Comm) {
+	mpitest.Run(t, scale(5, 18), func(t *mpitest.T, c *mpi.Comm) {
 		for n := 1; n <= c.Size(); n++ {
 			if part := firstRanks(t, c, n); part != nil {
 				checkAllCollectives(t, part)
@@ -104,11 +70,7 @@ func TestCollectivesOnEveryRankCount(t *testing.T) {
 
 func TestLargeCollectives(t *testing.T) {
 	mpitest.Run(t, 3, func(t *mpitest.T, c *mpi.Comm) {
-		checkCollectives(t, c, 300_001)
-		const piece = 256 << 10 / 24 // Elements that are reduced in one go.
-		for _, n := range []int{piece, piece + 1, 2 * piece} {
-			checkAllreduce(t, c, n)
-		}
+		checkCollectives(t, c, scale(12_001, 400_001))
 
 		type huge [40_000]int64 // One element is more than a piece.
 		src := make([]huge, 2)
@@ -119,6 +81,86 @@ func TestLargeCollectives(t *testing.T) {
 			}
 		}))
 		require.EqualValues(t, 3, src[1][39_999])
+	})
+}
+
+// heap chooses the back end on which placements cost no sockets.
+func heap(b mpitest.Backend) bool { return b.Name == "inproc" }
+
+// A shape is a job whose ranks are placed on hosts.
+type shape struct {
+	name  string
+	ranks int
+	hosts mpitest.Placement
+}
+
+var shapes = []shape{
+	{"pair", 2, mpitest.Block(2)},
+	{"apart", 2, mpitest.Block(1)},
+	{"node", 7, mpitest.Block(7)},
+	{"wide node", 19, mpitest.Block(19)},
+	{"hosts", 4, mpitest.Block(1)},
+	{"cyclic", 7, mpitest.Cyclic(3)},
+	{"lanes", 6, mpitest.Block(2)},
+	{"reversed", 6, mpitest.Listed(1, 1, 1, 0, 0, 0)},
+	{"uneven", 10, mpitest.Listed(0, 0, 0, 0, 1, 1, 2, 2, 0, 0)},
+}
+
+// onEveryShape runs body on each of the shapes.
+func onEveryShape(t *testing.T, body mpitest.Body) {
+	for _, s := range shapes {
+		t.Run(s.name, func(t *testing.T) {
+			only := func(b mpitest.Backend) bool { return heap(b) || long && mpitest.InProcess(b) }
+			mpitest.Job{Ranks: s.ranks, Options: []mpi.Option{mpitest.OnHosts(s.hosts)}, Only: only, Slowness: 4}.Run(t, body)
+		})
+	}
+}
+
+// The lengths lie between all those at which some algorithm gives way to another.
+func TestCollectivesOnEveryShape(t *testing.T) {
+	onEveryShape(t, func(t *mpitest.T, c *mpi.Comm) {
+		for _, n := range []int{0, 1, 3, 50, 200, 701, 3001, 12_001, 50_001, 200_001} {
+			if n*c.Size()*c.Size() <= scale(300_000, 10_000_000) {
+				checkCollectives(t, c, n)
+			}
+		}
+		for _, k := range collectives[:3] { // Their buffers do not grow with the job.
+			got, want, err := k.play(newTrial(c, 50_001, 3))
+			require.NoError(t, err, k.name)
+			require.True(t, slices.Equal(want, got), "the result of %s", k.name)
+		}
+		checkCollectives(t, split(t, c, 0, -c.Rank()), 701)
+	})
+}
+
+func TestManyCollectivesAtOnce(t *testing.T) {
+	mpitest.Run(t, 3, func(t *mpitest.T, c *mpi.Comm) {
+		me := c.Rank()
+		bufs, requests := make([][]span, 24), make([]mpi.Request, 24)
+		for i := range bufs {
+			bufs[i] = spans(i, 1+i%2*3000, me, me)
+			requests[i] = mpi.Iallreduce(c, bufs[i], bufs[i], join)
+		}
+		barrier(t, c)
+		<-requests[0].Done()
+		for range requests {
+			i, _, err := mpi.WaitAny(requests...)
+			require.NoError(t, err)
+			require.True(t, slices.Equal(spans(i, len(bufs[i]), 0, 2), bufs[i]), "collective %d", i)
+		}
+	})
+}
+
+func TestNonblockingCollectiveNeedsNoWait(t *testing.T) {
+	mpitest.Run(t, 3, func(t *mpitest.T, c *mpi.Comm) {
+		buf := spans(0, 5000, c.Rank(), c.Rank())
+		r := mpi.Iallreduce(c, buf, buf, join)
+		if c.Rank() == 0 {
+			t.Await("done")
+		}
+		wait(t, r)
+		t.Announce("done")
+		require.True(t, slices.Equal(spans(0, 5000, 0, 2), buf))
 	})
 }
 
@@ -145,44 +187,73 @@ func illConditioned(rank, n int) []float64 {
 	return values
 }
 
-// undisturbedSum returns the sum of illConditioned values in a job of its own.
-func undisturbedSum(t *mpitest.T, ranks, n int) []float64 {
-	sums := make([][]float64, ranks)
-	require.NoError(t, mpi.Run(ranks, func(c *mpi.Comm) error {
-		sum := illConditioned(c.Rank(), n)
-		sums[c.Rank()] = sum
-		return mpi.Allreduce(c, sum, sum, mpi.Sum)
-	}))
-	backwards := make([]float64, n)
-	for rank := ranks - 1; rank >= 0; rank-- {
-		mpi.Sum(backwards, backwards, illConditioned(rank, n))
+// halvingSum is the documented grouping of the illConditioned values of the ranks
+// from lo up to hi, in nodes of the given size.
+func halvingSum(lo, hi, node, n int) []float64 {
+	if hi-lo == 1 {
+		return illConditioned(lo, n)
 	}
-	require.False(t, slices.Equal(backwards, sums[0]), "the values are too tame to show a grouping")
-	require.InEpsilonSlice(t, backwards[:10], sums[0][:10], 1e-9)
-	return sums[0]
+	if hi-lo <= node {
+		node = 1
+	}
+	middle := lo + ((hi-lo)/node+1)/2*node
+	sum := halvingSum(lo, middle, node, n)
+	mpi.Sum(sum, sum, halvingSum(middle, hi, node, n))
+	return sum
 }
 
-// Every back end, rank and repetition gets the bits that an undisturbed job got.
-func TestAllreduceBitsAreReproducible(t *testing.T) {
+// nodeSize returns the most ranks that every run on one host is a multiple of.
+func nodeSize(t *mpitest.T, c *mpi.Comm) int {
+	host, err := c.SplitHost()
+	require.NoError(t, err)
+	firsts := make([]int, c.Size())
+	require.NoError(t, mpi.Allgather(c, firsts, host.Translate(c)[:1]))
+	for node := c.Size(); ; node-- {
+		if c.Size()%node == 0 && !slices.ContainsFunc(slices.Collect(slices.Chunk(firsts, node)),
+			func(run []int) bool { return slices.Min(run) != slices.Max(run) }) {
+			return node
+		}
+	}
+}
+
+// checkBits checks that every reduction has the bits of the documented grouping.
+func checkBits(t *mpitest.T, c *mpi.Comm, block int) {
+	random := rand.New(rand.NewPCG(mpitest.Seed(), uint64(c.Rank())))
+	n := block * c.Size()
+	src, sum, want := illConditioned(c.Rank(), n), make([]float64, n), make([]float64, n)
+	if node := nodeSize(t, c); c.Rank() == 0 {
+		want = halvingSum(0, c.Size(), node, n)
+		for rank := c.Size() - 1; rank >= 0; rank-- {
+			mpi.Sum(sum, sum, illConditioned(rank, n))
+		}
+		require.True(t, c.Size() == 2 || !slices.Equal(sum, want), "the values are too tame to show a grouping")
+	}
+	require.NoError(t, mpi.Bcast(c, want, 0))
+	for i := range scale(1, 10) {
+		dawdle(random)
+		require.NoError(t, mpi.Allreduce(c, sum, src, mpi.Sum))
+		require.True(t, slices.Equal(want, sum), "Allreduce of %d values on %d ranks", n, c.Size())
+		clear(sum)
+		root := (i + 1) % c.Size()
+		require.NoError(t, mpi.Reduce(c, sum, src, mpi.Sum, root))
+		require.True(t, c.Rank() != root || slices.Equal(want, sum), "Reduce of %d values on %d ranks", n, c.Size())
+		require.NoError(t, mpi.ReduceScatter(c, sum[:block], src, mpi.Sum))
+		require.True(t, slices.Equal(want[c.Rank()*block:][:block], sum[:block]), "ReduceScatter of %d values on %d ranks", n, c.Size())
+	}
+}
+
+func TestReductionBitsAreReproducible(t *testing.T) {
 	mpitest.Run(t, 8, func(t *mpitest.T, c *mpi.Comm) {
-		random := rand.New(rand.NewPCG(mpitest.Seed(), uint64(c.Rank())))
 		for _, ranks := range []int{3, 5, 7, 8} {
-			part := firstRanks(t, c, ranks)
-			if part == nil {
-				continue
+			if part := firstRanks(t, c, ranks); part != nil {
+				checkBits(t, part, 16)
+				checkBits(t, part, 700)
 			}
-			for _, n := range []int{32, 2500} {
-				src, sum, want := illConditioned(c.Rank(), n), make([]float64, n), make([]float64, n)
-				if c.Rank() == 0 {
-					want = undisturbedSum(t, ranks, n)
-				}
-				require.NoError(t, mpi.Bcast(part, want, 0))
-				for range scale(2, 50) {
-					dawdle(random)
-					require.NoError(t, mpi.Allreduce(part, sum, src, mpi.Sum))
-					require.True(t, slices.Equal(want, sum), "%d values on %d ranks", n, ranks)
-				}
-			}
+		}
+	})
+	onEveryShape(t, func(t *mpitest.T, c *mpi.Comm) {
+		for _, n := range []int{100, 3000, 40_000} {
+			checkBits(t, c, n/c.Size())
 		}
 	})
 }

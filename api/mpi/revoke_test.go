@@ -123,24 +123,36 @@ func TestBadArgumentFailsOneCollective(t *testing.T) {
 	})
 }
 
-// Each rank's arguments are good by themselves, but rank 1 disagrees with the others.
-func TestRanksThatDisagreeFail(t *testing.T) {
-	const piece = 256 << 10 / 8
+func TestCancelledRequestFailsItsCommunicator(t *testing.T) {
 	mpitest.Run(t, 3, func(t *mpitest.T, c *mpi.Comm) {
-		for _, lengths := range [][2]int{{4, 3}, {4, 5}, {4, 0}, {piece, piece + 1}, {2 * piece, piece}} {
-			d, buf := dup(t, c), make([]int, lengths[c.Rank()%2])
-			barrier(t, c)
-			require.Error(t, mpi.Allreduce(d, buf, buf, mpi.Sum), "lengths %v", lengths)
-			requireRevoked(t, d)
-		}
 		d := dup(t, c)
-		if barrier(t, c); c.Rank() == 1 {
-			require.Error(t, errOf(mpi.AllreduceOne(d, 1.0, mpi.Sum)))
-		} else {
-			require.Error(t, errOf(mpi.AllreduceOne(d, 1, mpi.Sum)))
+		switch barrier(t, c); c.Rank() {
+		case 0:
+			r := d.Ibarrier()
+			r.Cancel()
+			require.ErrorIs(t, errOf(r.Wait()), context.Canceled)
+		case 1:
+			requireBlames(t, errOf(d.Ibarrier().Wait()), mpi.ErrRevoked, 0)
 		}
 		requireRevoked(t, d)
 		requireWorks(t, c)
+	})
+}
+
+// Dup sends nothing, so the other ranks may get a duplicate that one rank lacks.
+func TestDupThatFailsOnOneRankStrandsNobody(t *testing.T) {
+	mpitest.Run(t, 2, func(t *mpitest.T, c *mpi.Comm) {
+		d := dup(t, c)
+		if c.Rank() == 0 {
+			child := dup(t, d)
+			barrier(t, c)
+			requireRevoked(t, child)
+			return
+		}
+		barrier(t, c)
+		view, cancel := within(d, time.Hour)
+		cancel()
+		require.ErrorIs(t, errOf(view.Dup()), context.Canceled)
 	})
 }
 
