@@ -58,6 +58,9 @@ func (p *Packet) Bytes() []byte { return p.bytes }
 // Arena returns the mapping that contains the packet.
 func (p *Packet) Arena() *Arena { return p.arena }
 
+// Release puts the packet back in its pool.
+func (p *Packet) Release() { p.stock.pool.Put(p) }
+
 // An Arena is a page-aligned mapping that lasts until its pool closes.
 type Arena struct {
 	index int

@@ -30,7 +30,7 @@ func (d *device) serve() {
 	)
 	for {
 		now := proc.Now()
-		busy := callers.busy(atomic.LoadUint32(&d.activity), now)
+		busy := callers.busy(atomic.LoadUint32(&d.activity), now) || d.mode() == Polling && d.engine.awaited.Load() == 0
 		if busy {
 			nap = min(max(2*nap, shortestNap), longestNap)
 		} else {
@@ -46,7 +46,11 @@ func (d *device) serve() {
 			d.lock.Unlock()
 			return
 		}
-		d.unattended = false
+		if d.unattended = false; d.resting() {
+			d.lock.Unlock()
+			<-d.rest
+			continue
+		}
 		moved := d.step() != pollIdle
 		if moved {
 			movedAt = proc.Now()
@@ -72,7 +76,9 @@ func (d *device) serve() {
 // holds the lock and is about to stop polling.
 func (d *device) handOver() {
 	spin.StoreRelease(&d.activity, 0)
-	d.handedBack = false
+	if d.handedBack = false; d.mode() == Manual {
+		d.endRest()
+	}
 	if len(d.backlog) > 0 || !d.port.Arm() {
 		d.port.Wake()
 	}

@@ -126,7 +126,7 @@ func (l *link) flushMessages() (moved bool) {
 		if l.loop {
 			l.dev.Received(l.endpoint, p.header, p.payload)
 		}
-		if o != nil && verbOf(p.header) == verbEager {
+		if o != nil && (verbOf(p.header) == verbEager || verbOf(p.header) == verbActive) {
 			l.dispatched(o)
 		}
 		l.dev.parcels.put(p)

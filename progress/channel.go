@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/gompi/gompi/matching"
+	"github.com/gompi/gompi/packetpool"
 )
 
 const (
@@ -32,6 +33,9 @@ type Type struct {
 	// bytes, which fit any type.
 	Signature uint32
 }
+
+// Bytes is the type of raw bytes, which is what posts carry. Nobody may change it.
+var Bytes = &Type{Name: "byte", Size: 1}
 
 func (t *Type) count(bytes int) int { return int(uint(bytes) / uint(t.Size)) }
 
@@ -69,19 +73,22 @@ type Channel struct {
 	ctx        context.Context
 	// expiry is nil if ctx can never end.
 	expiry <-chan struct{}
+	// pool, if not nil, lends packets to arrivals.
+	pool *packetpool.Pool
 }
 
 // Channel returns this rank's end of a channel, and sends nothing. All members
-// must give the same scope, which no other channel of theirs has, and the same
-// lane. Channels of different lanes spread over the devices. See also
+// must give the same scope, below 1<<63, which no other channel of theirs has, and
+// the same lane. Channels of different lanes spread over the devices. See also
 // [Group.Width].
 func (e *Engine) Channel(g Group, scope uint64, lane uint32) Channel {
 	own := scope + g.place(g.Rank).offset()
 	c := Channel{
-		engine: e, table: e.table, group: g,
+		engine: e, group: g,
 		scope: own, base: scope, lane: lane, troubleBit: troubleBit(own), ctx: context.Background(),
 	}
 	c.seat()
+	c.table = c.dev.tableOf(scope)
 	return c
 }
 
@@ -124,11 +131,15 @@ func (c *Channel) expired() *cause {
 	if c.expiry == nil {
 		return nil
 	}
-	err := c.ctx.Err()
+	return ended(c.ctx)
+}
+
+func ended(ctx context.Context) *cause {
+	err := ctx.Err()
 	if err == nil {
 		return nil
 	}
-	if reason := context.Cause(c.ctx); !errors.Is(err, reason) {
+	if reason := context.Cause(ctx); !errors.Is(err, reason) {
 		err = fmt.Errorf("%w: %w", err, reason)
 	}
 	return localCause(err)

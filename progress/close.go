@@ -28,7 +28,8 @@ type farewell struct {
 // serves the other ranks until each send of this one has been received or its
 // destination has closed. It reports the job's failure, or else the messages that
 // were not delivered, by an [UndeliveredError] in a [PeerError] for each
-// destination. Later calls return the same.
+// destination, and the first error that had no completion to go to. Later calls
+// return the same.
 func (e *Engine) Close() error { return e.close() }
 
 func (e *Engine) shutDown() error {
@@ -62,6 +63,9 @@ func (e *Engine) shutDown() error {
 	if e.ExitCode() != 0 {
 		return e.haltError("close")
 	}
+	if unheard := e.firstUnheard.Load(); unheard != nil {
+		err = errors.Join(*unheard, err)
+	}
 	return errors.Join(undelivered, err)
 }
 
@@ -72,6 +76,7 @@ func (e *Engine) sayBye() {
 	e.eachDevice(func(d *device) {
 		d.closing = true
 		d.sweep(stranded)
+		d.turnAwayAll()
 		for _, l := range d.used {
 			links = append(links, l)
 			count[l.rank]++
@@ -123,6 +128,7 @@ func (d *device) leave() {
 
 func (l *link) heardBye(delivered, byes uint64) {
 	l.delivered, l.owesAnswer = delivered, true
+	l.part()
 	l.answerBye()
 	l.dev.engine.countBye(l.rank, byes)
 }
@@ -142,7 +148,7 @@ func (e *Engine) countBye(rank int, links uint64) {
 }
 
 func (l *link) answerBye() {
-	if l.waiting == 0 || l.dev.closing {
+	if l.carried == 0 && (l.waiting == 0 || l.dev.closing) {
 		l.owesAnswer = false
 		l.post(control(verbByeBack, l.taken, 0), nil)
 	}

@@ -90,8 +90,8 @@ func TestThresholdsAreVisibleAndSettable(t *testing.T) {
 			_, err := to.Probe(raw, 0, 1)
 			require.NoError(t, err)
 			from.dev.poll(true) // Whoever sent them has let go of the device.
-			assert.Equal(t, test.want.Eager == 0, atLimit.pending())
-			assert.True(t, above.pending())
+			assert.Equal(t, test.want.Eager == 0, atLimit.Pending())
+			assert.True(t, above.Pending())
 		})
 	}
 }

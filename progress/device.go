@@ -51,6 +51,17 @@ type device struct {
 	// stopped is why the port is closed. No op is pending after that.
 	stopped *cause
 
+	// progress holds the [Mode]. rest wakes a background goroutine that is resting.
+	progress atomic.Uint32
+	rest     chan struct{}
+
+	dispatcher
+	// handlers is indexed by scope. lastHandlers is what was looked up last.
+	handlers     map[uint64]*handlerSet
+	lastHandlers *handlerSet
+	// slab is memory for small arrivals.
+	slab []byte
+
 	transfers transferTable
 	parcels   parcelPool
 	endpoint  int

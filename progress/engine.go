@@ -38,6 +38,9 @@ type Engine struct {
 	// have been woken.
 	queued atomic.Int32
 	_      [128]byte
+	// awaited is the sum of the devices'.
+	awaited atomic.Int32
+	_       [128]byte
 	// reserve is the part of the budget for unexpected messages that is not lent.
 	reserve atomic.Int64
 
@@ -57,6 +60,12 @@ type Engine struct {
 	// sweeps holds a request for a sweep.
 	sweeps chan struct{}
 	close  func() error
+	// stopped is closed by noteStopped, once no operation is pending or can be.
+	stopped      chan struct{}
+	noteStopped  func()
+	firstUnheard atomic.Pointer[error]
+	// tables are those of opened channels.
+	tables [Tables]atomic.Pointer[matching.Table[*op]]
 
 	mu sync.RWMutex
 	// halt stops every operation: the job has failed, or the rank has closed.
@@ -65,6 +74,9 @@ type Engine struct {
 	failure *bootstrap.Failure
 	revoked map[revoked]*cause
 	notices map[string]bool
+	// memories holds what is registered, and registered counts all that ever was.
+	memories   map[Key]*Memory
+	registered uint64
 }
 
 // A peer is what a rank knows of each rank of its job, itself included.

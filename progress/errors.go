@@ -19,6 +19,11 @@ var (
 	ErrClosed = errors.New("closed")
 	// ErrFailed in a [PeerError] reports that the job has failed.
 	ErrFailed = errors.New("job failed")
+	// ErrHandler in a [PeerError] reports that the peer has no handler of that number.
+	ErrHandler = errors.New("no such handler")
+	// ErrAccess in a [PeerError] reports a key, a range or an operation that the peer's
+	// registered memory does not allow.
+	ErrAccess = errors.New("remote access refused")
 	// ErrRevoked in a [PeerError] reports that a rank has revoked the traffic
 	// that the operation belongs to.
 	ErrRevoked = errors.New("revoked")

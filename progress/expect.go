@@ -43,7 +43,7 @@ func (c *Channel) expect(buf []byte, t *Type, source, tag int) (size int, ok boo
 	}
 	x := &d.expectation
 	x.key = matching.Key{Scope: c.scope, Source: int32(source), Tag: int64(tag)}
-	if (!c.hindered() || c.stranded(source, tag) == nil) && e.table.Vacant(x.key) {
+	if (!c.hindered() || c.stranded(source, tag) == nil) && c.table.Vacant(x.key) {
 		x.state, x.typ, x.buf = expectant, t, buf
 		for range expectPolls {
 			if d.step() != pollIdle {

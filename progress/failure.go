@@ -30,7 +30,10 @@ func (e *Engine) obstacle(scope uint64, tag int64) *cause {
 // its doomed messages. The device's lock keeps the selected ops from being
 // recycled meanwhile.
 func (d *device) sweep(stranded func(r *op) *cause) {
-	table := d.table
+	d.engine.eachTable(func(table *matching.Table[*op]) { d.sweepTable(table, stranded) })
+}
+
+func (d *device) sweepTable(table *matching.Table[*op], stranded func(r *op) *cause) {
 	for _, entry := range table.Select(func(entry *matching.Entry[*op]) bool { return entry.Value.dev == d }) {
 		if o := entry.Value; o.isMessage() {
 			if l := o.link; d.doomed(o) && table.Remove(entry) {
@@ -58,7 +61,10 @@ func (e *Engine) sweepAll() {
 	e.eachDevice(func(d *device) {
 		d.sweep(stranded)
 		for _, o := range d.sends() {
-			why := e.revocation(o.entry.Key.Scope, o.entry.Key.Tag)
+			var why *cause
+			if o.whole == nil { // An order cannot be withdrawn.
+				why = e.revocation(o.entry.Key.Scope, o.entry.Key.Tag)
+			}
 			if l := o.link; e.peers[l.rank].closed.Load() {
 				l.abandon(o, cmp.Or(why, &cause{rank: l.rank, err: ErrClosed}))
 			} else if why != nil {
@@ -157,7 +163,9 @@ func (e *Engine) stop(why *cause) (err error) {
 			}
 		}
 		d.sweep(func(*op) *cause { return why })
+		d.endRest()
 	})
+	e.noteStopped()
 	return err
 }
 

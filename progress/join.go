@@ -100,8 +100,10 @@ func start(job bootstrap.Job, s settings.Settings, c candidates) (*Engine, error
 		sharesCores:      !info.InProcess && info.HostRanks > info.HostCPUs,
 		sharesProcessors: info.InProcess && info.Size > min(runtime.GOMAXPROCS(0), info.HostCPUs),
 		sweeps:           make(chan struct{}, 1),
-		revoked:          map[revoked]*cause{}, notices: map[string]bool{},
+		revoked:          map[revoked]*cause{}, notices: map[string]bool{}, memories: map[Key]*Memory{},
+		stopped: make(chan struct{}),
 	}
+	e.noteStopped = sync.OnceFunc(func() { close(e.stopped) })
 	e.crowded = e.sharesCores || e.sharesProcessors
 	e.reserve.Store(int64(s.UnexpectedBudget / 2))
 	if err := e.connect(c); err != nil {

@@ -59,6 +59,7 @@ type link struct {
 	// verdict fails the job unless the loss of the link is explained in time.
 	verdict *time.Timer
 	farewell
+	oneSided
 	_ [64]byte // Keeps another device's link off these cache lines.
 }
 
@@ -118,7 +119,7 @@ func (l *link) post(h transport.Header, b *body) {
 	}
 }
 
-// control handles a message without an envelope, and reports whether it made sense.
+// control handles a message that is not matched, and reports whether it made sense.
 func (l *link) control(h transport.Header, payload []byte) bool {
 	switch verbOf(h) {
 	case verbAccept:
@@ -139,6 +140,22 @@ func (l *link) control(h transport.Header, payload []byte) bool {
 		l.heardBye(h.A, h.B)
 	case verbByeBack:
 		l.delivered, l.answered = h.A, true
+	case verbActive:
+		return l.activate([]transport.Message{{Header: h, Payload: payload}}) == 1
+	case verbKnown:
+		l.changeRoute(h.A, func(r *route) { r.known |= 1 << h.B })
+	case verbUnknown:
+		l.changeRoute(h.A, func(r *route) { r.known &^= 1 << h.B })
+	case verbOrder:
+		return l.ordered(h, payload)
+	case verbAnswer:
+		return l.answer(h.A, h.B, verdict(signatureOf(h)))
+	case verbLease:
+		return len(payload) == len(body{}) && l.leased(Key(h.A), (*body)(payload))
+	case verbRecall:
+		l.recalled(Key(h.A))
+	case verbReturn:
+		l.returned(Key(h.A))
 	default:
 		return false
 	}

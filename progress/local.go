@@ -84,7 +84,7 @@ func (r Request) awaitNeighbour(mayDoze bool) {
 	}
 	near = near && !o.ch.group.crowded
 	d.lock.Unlock()
-	for i := 0; near && i < spins && r.pending() && e.queued.Load() == 0; i++ {
+	for i := 0; near && i < spins && r.Pending() && e.queued.Load() == 0; i++ {
 		spin.Pause()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/matching"
+	"github.com/gompi/gompi/packetpool"
 )
 
 type kind uint8
@@ -17,6 +18,8 @@ const (
 	kindReceive
 	kindProbe
 	kindClaim
+	// kindAllocate is a receive that has no buffer yet.
+	kindAllocate
 	kindPromise
 	// The last two are not calls, but messages that nobody expected.
 	kindEager
@@ -82,6 +85,15 @@ type extra struct {
 	claimed *op
 	// cancel is a promise's answer to cancellation.
 	cancel func()
+
+	// notifies is set if no caller will consume the op. Its end is reported to its
+	// whole, or else to a completion, with id.
+	notifies bool
+	whole    whole
+	to       Completion
+	id       uint64
+	// packet holds the buffer, if that is borrowed.
+	packet *packetpool.Packet
 }
 
 func (o *op) isMessage() bool { return o.kind >= kindEager }
@@ -106,17 +118,28 @@ func (o *op) announce() {
 	if o.rouse(); o.watch != nil {
 		o.watch.fire(o)
 	} else {
+		o.finish()
+	}
+}
+
+func (o *op) finish() {
+	if o.notifies {
+		o.report()
+	} else {
 		o.markFinished()
 	}
 }
 
+// table returns the one in which a receive or a message waits.
+func (o *op) table() *matching.Table[*op] { return o.dev.tableOf(o.entry.Key.Scope) }
+
 func (o *op) markFinished() { spin.StoreRelease(&o.state, o.use()|finished) }
 
-func (o *op) setError(c *cause) { o.rare, o.err = true, c.in(o.ch.engine.rank, o.String()) }
+func (o *op) setError(c *cause) { o.rare, o.err = true, c.in(o.dev.engine.rank, o.String()) }
 
 func (o *op) fail(c *cause) {
 	o.setError(c)
-	if o.kind == kindSend && !c.local && errors.Is(c.err, ErrClosed) && reported(o.ch.scope) != 0 {
+	if o.kind == kindSend && o.whole == nil && !c.local && errors.Is(c.err, ErrClosed) && reported(o.ch.scope) != 0 {
 		o.lost = &o.ch.engine.peers[c.rank].lost
 		o.lost.Add(1)
 	}
@@ -136,6 +159,9 @@ func (o *op) clear() error {
 // String describes the call, with ranks as its caller numbers them.
 func (o *op) String() string {
 	k := o.entry.Key
+	if o.whole != nil {
+		return o.whole.String()
+	}
 	if o.kind == kindSend {
 		return fmt.Sprintf("send %d bytes to rank %d, tag %d", len(o.buf), o.dest, k.Tag)
 	}

@@ -51,6 +51,11 @@ func WithSpin(d time.Duration) Option {
 	return func(s *settings.Settings) { s.Spin = d }
 }
 
+// WithProgress sets the [Mode] that devices start in.
+func WithProgress(m Mode) Option {
+	return func(s *settings.Settings) { s.Progress = m }
+}
+
 // WithSingleCopy says whether shared memory may copy straight between
 // processes, with process_vm_readv and process_vm_writev.
 func WithSingleCopy(allowed bool) Option {

@@ -46,6 +46,7 @@ type poller interface {
 // newDevice starts the ports, one per network, as the rank's device of that index.
 func (e *Engine) newDevice(index int, ports []transport.Device) *device {
 	d := &device{engine: e, table: e.table, port: ports[0], endpoint: e.endpoint(e.rank, index), settled: make(chan struct{})}
+	d.rest, d.handlers = make(chan struct{}, 1), map[uint64]*handlerSet{}
 	if len(ports) > 1 {
 		far := &farPort{Device: ports[1]}
 		d.port, ports[1] = &portPair{near: ports[0], far: far, paced: far.Limits().DearPolls && !e.crowded}, far
@@ -65,6 +66,9 @@ func (e *Engine) newDevice(index int, ports []transport.Device) *device {
 
 // launch starts the device's goroutines.
 func (d *device) launch() {
+	d.lock.Lock()
+	d.setMode(d.engine.settings.Progress)
+	d.lock.Unlock()
 	d.engine.workers.Go(d.serve)
 	if pair, ok := d.port.(*portPair); ok {
 		d.engine.workers.Go(func() { d.serveFar(pair) })

@@ -5,9 +5,6 @@ import "context"
 // A Promise is the other end of a request that is not the engine's own.
 type Promise struct{ request Request }
 
-// elements is the type of a request that has no buffer.
-var elements = &Type{Name: "byte", Size: 1}
-
 // Promise returns a request of the channel that stays pending until the promise
 // is resolved. Waiting for it makes progress. Unless cancel is nil, the first
 // [Request.Cancel] or the end of the channel's context calls it, on a goroutine of
@@ -38,7 +35,7 @@ func (c *Channel) Go(f func() (Status, error), cancel func()) Request {
 func (c *Channel) foreign(cancel func(), task bool) Request {
 	o := soleOp()
 	o.dev, o.task, o.cancel = c.dev, task, cancel
-	return Request{o, c.prepare(o, kindPromise, nil, elements, 0, 0)}
+	return Request{o, c.prepare(o, kindPromise, nil, Bytes, 0, 0)}
 }
 
 // soleOp returns an op that is used once.
@@ -49,7 +46,7 @@ func soleOp() *op {
 	})
 	o := &both.op
 	both.home.room = 1
-	o.home, o.typ, o.rare = &both.home, elements, true
+	o.home, o.typ, o.rare = &both.home, Bytes, true
 	return o
 }
 

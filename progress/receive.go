@@ -50,7 +50,7 @@ func (c *Channel) receive(k kind, buf []byte, t *Type, source, tag int) Request 
 // post posts a new receive, probe or claim, in all cases.
 func (c *Channel) post(r Request, source, tag int) {
 	o, table := r.op, c.table
-	o.rare = o.kind != kindReceive || c.expiry != nil
+	o.rare = o.kind != kindReceive || c.expiry != nil || o.packet != nil
 	switch {
 	case c.unusual(source, tag) && !c.admit(o, source, tag):
 	case o.kind != kindProbe:
@@ -131,13 +131,16 @@ func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 	} else {
 		var entry *matching.Entry[*op]
 		if !l.surprised || len(payload) > len(body{}) {
-			entry = d.table.TakeReceive(key)
+			entry = d.tableOf(key.Scope).TakeReceive(key)
 		}
 		if entry == nil {
 			l.keep(h, payload, nil)
 			return
 		}
 		r := entry.Value
+		if r.kind == kindAllocate && verbOf(h) == verbEager {
+			r.allocate(len(payload))
+		}
 		if !plain(h, payload, r.typ, r.buf) || r.rare && (r.kind != kindReceive || r.ch.expired() != nil) {
 			l.keep(h, payload, r)
 			return
@@ -155,7 +158,9 @@ func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 func (d *device) ReceivedBurst(endpoint int, burst []transport.Message) {
 	for len(burst) > 0 {
 		n := 0
-		if len(burst) > 1 && burst[0].Header == burst[1].Header && d.expectation.state != expectant {
+		if verbOf(burst[0].Header) == verbActive {
+			n = d.linkTo(endpoint).activate(burst)
+		} else if len(burst) > 1 && burst[0].Header == burst[1].Header && d.expectation.state != expectant {
 			n = d.linkTo(endpoint).deliverRun(burst)
 		}
 		if n == 0 {
@@ -169,7 +174,7 @@ func (d *device) ReceivedBurst(endpoint int, burst []transport.Message) {
 // undisturbed receives wait for them, and returns how many.
 func (l *link) deliverRun(burst []transport.Message) (n int) {
 	h := burst[0].Header
-	run, ok := l.dev.table.Run(keyOf(h))
+	run, ok := l.dev.tableOf(h.A).Run(keyOf(h))
 	if !ok {
 		return 0
 	}
@@ -196,6 +201,12 @@ func plain(h transport.Header, payload []byte, t *Type, buf []byte) bool {
 		(signatureOf(h) == t.Signature || t.Signature == 0 || len(payload) == 0)
 }
 
+// allocate gives the receive r a buffer for its message.
+func (r *op) allocate(size int) {
+	r.kind = kindReceive
+	r.buf, r.packet = r.dev.allocate(r.ch.pool, size)
+}
+
 // fits reports whether r can take its message, and otherwise sets r's error.
 func (r *op) fits(signature uint32) bool {
 	err := r.typ.refuses(signature, r.size)
@@ -218,6 +229,9 @@ func (r *op) describe(m *op) bool {
 // meet lets the receive or claim r take the message m. Both have left the table.
 func (d *device) meet(r, m *op) {
 	l := m.link
+	if r.kind == kindAllocate && d.stopped == nil {
+		r.allocate(m.size)
+	}
 	switch {
 	case d.stopped != nil:
 		r.fail(d.stopped)

@@ -18,26 +18,26 @@ var sharedMemoryLimits = transport.Limits{
 
 // A move is one thing that a made-up peer does to a device.
 type move struct {
-	action action
+	deed deed
 	header transport.Header
 	// The payload is the first size bytes of the body, and zeros after it.
 	size, x, y, key uint64
 }
 
-type action uint64
+type deed uint64
 
 const (
-	deliver action = iota
+	deliver deed = iota
 	deliverBurst
 	finishTransfer
 	refuseTransfer
 	cancelRequest
 	toggleFull
-	actions
+	deeds
 )
 
 func (m *move) fields() []*uint64 {
-	return []*uint64{(*uint64)(&m.action), &m.header.A, &m.header.B, &m.header.C, &m.size, &m.x, &m.y, &m.key}
+	return []*uint64{(*uint64)(&m.deed), &m.header.A, &m.header.B, &m.header.C, &m.size, &m.x, &m.y, &m.key}
 }
 
 func (m *move) payload() []byte {
@@ -67,8 +67,8 @@ func parseScript(b []byte) (moves []move) {
 	return moves
 }
 
-func eagerMove(a action, tag int, size uint64) move {
-	return move{action: a, header: envelope(verbEager, 0, tag, 1, 0), size: size}
+func eagerMove(a deed, tag int, size uint64) move {
+	return move{deed: a, header: envelope(verbEager, 0, tag, 1, 0), size: size}
 }
 
 func offerMove(tag int, id, size, key uint64) move {
@@ -124,7 +124,7 @@ func newVictim(t *testing.T, limits transport.Limits) *victim {
 }
 
 func (v *victim) suffer(m move) {
-	d, a := v.dev, m.action%actions
+	d, a := v.dev, m.deed%deeds
 	if a == cancelRequest {
 		v.requests[m.x%uint64(len(v.requests))].Cancel()
 		return
@@ -141,7 +141,7 @@ func (v *victim) suffer(m move) {
 		case len(v.port.posted) > 0:
 			token := v.port.posted[0]
 			v.port.posted = v.port.posted[1:]
-			d.Finished(token, map[action]error{refuseTransfer: transport.ErrRefused}[a])
+			d.Finished(token, map[deed]error{refuseTransfer: transport.ErrRefused}[a])
 		}
 		d.step()
 	})
@@ -213,12 +213,12 @@ func TestMalformedOfferIsNoMessage(t *testing.T) {
 // FuzzReceived lets a peer say anything. The rank must not panic, must write only
 // to its receive buffers, and must complete every request when the job fails.
 func FuzzReceived(f *testing.F) {
-	finish, refuse := move{action: finishTransfer}, move{action: refuseTransfer}
+	finish, refuse := move{deed: finishTransfer}, move{deed: refuseTransfer}
 	seeds := slices.AppendSeq([][]move{
 		{eagerMove(deliverBurst, 0, 8), eagerMove(deliver, 2, 12), eagerMove(deliver, 3, 101), eagerMove(deliver, 9, 500)},
 		{offerMove(1, 0, large, 1), offerMove(1, 1, large/2, 1), finish, controlMove(verbMoved, 3, large/2, 0), refuse},
 		{acceptMove(0, large/2, large, 1), refuse, controlMove(verbMoved, 0, large/2, 0), controlMove(verbMoved, 2, 0, 0)},
-		{{action: toggleFull}, acceptMove(1, 0, 100, 0), {action: cancelRequest}, controlMove(verbWithdrawn, 0, 0, 0)},
+		{{deed: toggleFull}, acceptMove(1, 0, 100, 0), {deed: cancelRequest}, controlMove(verbWithdrawn, 0, 0, 0)},
 		{offerMove(9, 5, 10, 0), controlMove(verbWithdraw, 5, 0, 0), {header: envelope(verbEager, 2, 7, 1, 0), size: 40}},
 		{controlMove(verbStarved, 0, 0, 0), controlMove(verbCredit, 1<<63, 0, 0), controlMove(verbBye, 9, 1, 0)},
 	}, maps.Values(malformed))

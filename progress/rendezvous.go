@@ -39,6 +39,9 @@ type transfer struct {
 	deferred, planned bool
 	// withdrawing is why the sender has asked to take its offer back.
 	withdrawing *cause
+	// order is set if the transfer is one remote operation of an order's, which the
+	// peer knows nothing of.
+	order *order
 }
 
 // A transferTable names a device's transfers to its peers. A stale or forged id
@@ -123,10 +126,13 @@ func (l *link) endTransfer(t *transfer) {
 // offer starts the rendezvous of the send o.
 func (l *link) offer(o *op, h transport.Header) { l.dispatch(o, h, l.newOffer(o)) }
 
-// newOffer makes the transfer of the send o, and returns the body of its offer.
+// newOffer makes the transfer of a send, or of the receive in a get, and returns
+// the body of its offer.
 func (l *link) newOffer(o *op) []byte {
 	t := l.newTransfer(o)
-	if l.hasChoice(o.size) {
+	if t.inbound && l.writable(o.size) {
+		t.register(transport.Write)
+	} else if !t.inbound && l.hasChoice(o.size) {
 		t.register(transport.Read)
 	}
 	t.offer = makeBody(t.id, uint64(o.size), t.region.Key)
@@ -144,14 +150,19 @@ func (l *link) accept(r *op, offer *body) {
 	t := l.newTransfer(r)
 	t.peerID, t.key = id, key
 	t.claim()
-	switch limits := l.limits; {
+	switch {
 	case l.hasChoice(r.size) && key != transport.Key{}:
 		l.plan(t)
-	case !l.loop && limits.Ops&transport.Write != 0 && r.size > limits.Eager:
+	case l.writable(r.size):
 		l.start(t, byWriting)
 	default:
 		l.start(t, byFragments)
 	}
+}
+
+// writable reports whether the peer can write a message of the size, and gains by it.
+func (l *link) writable(size int) bool {
+	return !l.loop && l.limits.Ops&transport.Write != 0 && size > l.limits.Eager
 }
 
 // start moves the inbound transfer t by method m.
@@ -209,10 +220,14 @@ func (l *link) carry(t *transfer, offset, end int, op transport.Op) {
 
 func (l *link) postRemote(p *parcel) bool {
 	t := p.transfer
-	return transport.Retry != l.port.Post(transport.Transfer{
+	remote := transport.Transfer{
 		Op: p.op, Peer: l.endpoint, Local: t.op.buf[p.offset:p.end], Region: t.region,
 		Remote: t.key, Offset: uint64(p.offset), Token: t.id,
-	})
+	}
+	if ord := t.order; ord != nil {
+		remote.Offset, remote.Operand, remote.Compare = ord.offset, ord.operand, ord.compare
+	}
+	return l.port.Post(remote) != transport.Retry
 }
 
 // Finished implements [transport.Handler].
@@ -224,6 +239,9 @@ func (d *device) Finished(token uint64, err error) {
 		return
 	}
 	switch t.mine -= n; {
+	case t.order != nil:
+		t.order.refused = err != nil
+		l.advance(t, n)
 	case err == nil:
 		l.post(control(verbMoved, t.peerID, uint64(n)), nil)
 		l.advance(t, n)
@@ -240,6 +258,7 @@ func (l *link) data(id, offset uint64, fragment []byte) bool {
 	if t == nil || !t.inbound || len(fragment) > t.left-t.mine || offset > uint64(t.op.size-len(fragment)) || t.deferred {
 		return false
 	}
+	t.claim()
 	l.advance(t, copy(t.op.buf[offset:], fragment))
 	return true
 }
@@ -247,7 +266,7 @@ func (l *link) data(id, offset uint64, fragment []byte) bool {
 // moved counts bytes that the peer has read, written or turned down.
 func (l *link) moved(id, n uint64) bool {
 	t := l.findTransfer(id)
-	if t == nil || n > uint64(t.left-t.mine) || t.op.parcel != nil || t.deferred {
+	if t == nil || n > uint64(t.left-t.mine) || t.op.parcel != nil || t.deferred || t.order != nil {
 		return false
 	}
 	t.claim()
@@ -270,7 +289,7 @@ func (l *link) advance(t *transfer, n int) {
 
 // withdraw gives an offer back, unless a receive has claimed it.
 func (l *link) withdraw(id uint64) {
-	if m := l.offers[id]; m != nil && l.dev.table.Remove(&m.entry) {
+	if m := l.offers[id]; m != nil && m.table().Remove(&m.entry) {
 		l.post(control(verbWithdrawn, id, 0), nil)
 		l.forget(m)
 	}

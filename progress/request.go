@@ -19,16 +19,17 @@ type Request struct {
 	use uint32
 }
 
-func (r Request) pending() bool { return r.op != nil && r.op.pending(r.use) }
+// Pending reports whether the operation has yet to complete. It makes no progress.
+func (r Request) Pending() bool { return r.op != nil && r.op.pending(r.use) }
 
 // lock returns the request's device, locked, or nil unless it is pending.
 func (r Request) lock() *device {
-	if !r.pending() {
+	if !r.Pending() {
 		return nil
 	}
 	d := r.op.dev
 	d.lock.Lock()
-	if !r.pending() {
+	if !r.Pending() {
 		d.lock.Unlock()
 		return nil
 	}
@@ -126,10 +127,10 @@ func consumeRun[H Handle](requests []H) (n int) {
 // Test makes progress without blocking. If the operation has completed, it
 // reports true and consumes the request as Wait does.
 func (r Request) Test() (bool, Status, error) {
-	if r.pending() {
+	if r.Pending() {
 		r.op.dev.glance()
 	}
-	if r.pending() {
+	if r.Pending() {
 		return false, Status{}, nil
 	}
 	s, err := r.Wait()
@@ -176,7 +177,7 @@ func (r Request) cancel(why *cause) {
 	case o.cancel != nil:
 		go d.engine.Guard(o.cancel)
 		o.cancel = nil
-	case o.transfer == nil && d.table.Remove(&o.entry):
+	case o.transfer == nil && o.table().Remove(&o.entry):
 		o.fail(why)
 	}
 }
@@ -184,7 +185,12 @@ func (r Request) cancel(why *cause) {
 // obey makes a request that no call is waiting for follow its channel's context.
 func (r Request) obey(ch *Channel) {
 	if d := r.lock(); d != nil {
-		r.op.watched().unhook = context.AfterFunc(ch.ctx, func() { r.cancel(ch.expired()) })
+		r.follow(ch)
 		d.lock.Unlock()
 	}
+}
+
+// follow is obey under the device's lock.
+func (r Request) follow(ch *Channel) {
+	r.op.watched().unhook = context.AfterFunc(ch.ctx, func() { r.cancel(ch.expired()) })
 }

@@ -223,7 +223,7 @@ func (c *Channel) Sendrecv(dst []byte, source, recvTag int, src []byte, dest, se
 		return c.Recv(dst, t, source, recvTag)
 	}
 	s := c.start(src, t, dest, sendTag, Standard)
-	if !s.pending() { // If it has failed, no message must be taken.
+	if !s.Pending() { // If it has failed, no message must be taken.
 		if _, err := s.finish(); err != nil {
 			return Status{}, err
 		}

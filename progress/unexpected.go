@@ -79,7 +79,7 @@ func (d *device) file(m *op) *op {
 	}
 	d.arrivals++
 	l := m.link
-	r := d.table.Arrive(&m.entry, d.arrivals)
+	r := m.table().Arrive(&m.entry, d.arrivals)
 	if l.surprised = r == nil; l.surprised {
 		return nil
 	}

@@ -128,7 +128,7 @@ func WaitAny[H Handle](requests []H) (int, Status, error) {
 	for {
 		var d *device
 		for i, h := range requests {
-			if r := Request(h); r.pending() {
+			if r := Request(h); r.Pending() {
 				d = r.op.dev
 			} else if r.op != nil {
 				requests[i] = H{}
@@ -152,12 +152,17 @@ func (d *device) glance() {
 	e := d.engine
 	if result := d.poll(false); result == pollIdle || result == pollLocked {
 		e.pollOthers(d)
-		if e.sharesProcessors || e.queued.Load() != 0 {
-			runtime.Gosched()
-		}
-		if e.sharesCores {
-			spin.YieldCore()
-		}
+		e.giveWay()
+	}
+}
+
+// giveWay lets others run that need the processor of a caller who found nothing to do.
+func (e *Engine) giveWay() {
+	if e.sharesProcessors || e.queued.Load() != 0 {
+		runtime.Gosched()
+	}
+	if e.sharesCores {
+		spin.YieldCore()
 	}
 }
 

@@ -42,7 +42,7 @@ func (o *op) awaited() *watch {
 	w := o.watched()
 	if !w.awaited && !o.task {
 		w.awaited = true
-		o.dev.awaited++
+		o.dev.entrust()
 	}
 	return w
 }
@@ -50,18 +50,13 @@ func (o *op) awaited() *watch {
 // fire finishes o and tells its watchers. Sleepers come first: one that sees o
 // finished may assume that the watch has let go of it.
 func (w *watch) fire(o *op) {
-	d, e := o.dev, o.ch.engine
 	if w.awaited {
-		d.awaited--
-		d.handedBack = d.awaited == 0
+		o.dev.reclaim()
 	}
 	for _, s := range w.sleepers {
-		if !s.woken.Swap(true) {
-			e.queued.Add(1)
-			s.wake <- e
-		}
+		s.rouse(o.dev.engine)
 	}
-	o.markFinished()
+	o.finish()
 	if w.done != nil {
 		close(w.done)
 	}
@@ -77,12 +72,33 @@ func (w *watch) fire(o *op) {
 // The background goroutines make progress meanwhile.
 func sleep(n int, request func(int) Request, expiry <-chan struct{}) {
 	s := sleepers.Get().(*sleeper)
+	if !s.enlist(n, request) {
+		expiry = closedChannel
+	}
+	s.park(expiry, nil)
+	for i := range n {
+		s.leave(request(i))
+	}
+	s.retire()
+}
+
+// rouse wakes s, and reports false if it is awake.
+func (s *sleeper) rouse(e *Engine) bool {
+	if s.woken.Swap(true) {
+		return false
+	}
+	e.queued.Add(1)
+	s.wake <- e
+	return true
+}
+
+// park blocks until s is roused or a channel is closed. Then s is awake.
+func (s *sleeper) park(expiry, other <-chan struct{}) {
 	var waker *Engine
-	if s.enlist(n, request) {
-		select {
-		case waker = <-s.wake:
-		case <-expiry:
-		}
+	select {
+	case waker = <-s.wake:
+	case <-expiry:
+	case <-other:
 	}
 	if waker == nil && s.woken.Swap(true) {
 		waker = <-s.wake
@@ -90,9 +106,10 @@ func sleep(n int, request func(int) Request, expiry <-chan struct{}) {
 	if waker != nil {
 		waker.queued.Add(-1)
 	}
-	for i := range n {
-		s.leave(request(i))
-	}
+}
+
+// retire recycles a sleeper that nobody can find any more.
+func (s *sleeper) retire() {
 	s.woken.Store(false)
 	sleepers.Put(s)
 }

@@ -37,7 +37,25 @@ const (
 	// verbByeBack answers a bye once no message of the link waits for a
 	// receive. A is as in verbBye.
 	verbByeBack
+
+	// verbActive is a whole active message. Its handler takes the signature's place.
+	verbActive
+	// verbKnown and verbUnknown say that scope A has, or no longer has, handler B.
+	verbKnown
+	verbUnknown
+	// verbOrder has the envelope of an active message, and [terms]. verbAnswer ends the
+	// order whose ticket is A, with the value B and a verdict in the signature's place.
+	verbOrder
+	verbAnswer
+	// verbLease lends the memory of key A. The body holds its size, its access and the
+	// back end's key. verbRecall asks for the lease back, and verbReturn gives it.
+	verbLease
+	verbRecall
+	verbReturn
 )
+
+// mostBytes is more than memory could hold.
+const mostBytes = 1 << 47
 
 // maxRanks is what fits an envelope's source field.
 const maxRanks = 1 << 24
@@ -76,7 +94,7 @@ func isOffer(h transport.Header, payload []byte) bool {
 		return false
 	}
 	_, size, _ := (*body)(payload).fields()
-	return size < 1<<47
+	return size < mostBytes
 }
 
 func (b *body) fields() (x, y uint64, k transport.Key) {

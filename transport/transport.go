@@ -84,7 +84,8 @@ type Device interface {
 	// Post starts a transfer of any size, whose operation must be among
 	// [Limits.Ops]. It answers [Done] or [Retry]. After Done, a later Poll
 	// reports the transfer's end, and a message that this device sends to the
-	// same peer after that report finds written bytes in place.
+	// same peer after that report finds written bytes in place. If the device
+	// can also read, they are in place by the time of the report.
 	Post(Transfer) Status
 
 	// Poll sends what was held, does a bounded amount of work, and passes a
@@ -122,6 +123,14 @@ type Peers struct {
 // PeerList describes a fixed set of endpoints, numbered as their addresses are.
 func PeerList(addresses [][]byte) Peers {
 	return Peers{Bound: len(addresses), Most: len(addresses) - 1, Address: func(peer int) []byte { return addresses[peer] }}
+}
+
+// A Mapper is a [Device] that can address some of its peers' memory.
+type Mapper interface {
+	// Map returns the whole region of a key that a message from peer has brought, or
+	// nil unless it lies in that peer's [Config.Heap]. The slice is never unmapped,
+	// and no revocation reaches it.
+	Map(peer int, k Key) []byte
 }
 
 // A Handler receives the events of one Poll. It may call the device's Send,
@@ -180,6 +189,9 @@ type Limits struct {
 	// HostCopies is set if transfers are copies made by the posting
 	// processor, so that two ranks gain by taking half each.
 	HostCopies bool
+	// CoherentAtomics is set if its atomic operations are also atomic with those of
+	// the target's processors.
+	CoherentAtomics bool
 	// DearPolls is set if a Poll that finds nothing costs a system call.
 	DearPolls bool
 }

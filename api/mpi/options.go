@@ -38,6 +38,10 @@ func WithPackets(n int) Option { return progress.WithPackets(n) }
 // WithSpin sets how long a blocked call polls before it sleeps.
 func WithSpin(d time.Duration) Option { return progress.WithSpin(d) }
 
+// WithProgress says who moves messages while no call does: by default, a goroutine
+// that sleeps until there is traffic.
+func WithProgress(m progress.Mode) Option { return progress.WithProgress(m) }
+
 // WithSingleCopy says whether shared memory may copy straight between processes.
 func WithSingleCopy(allowed bool) Option { return progress.WithSingleCopy(allowed) }
 

@@ -24,6 +24,7 @@ type Settings struct {
 	UnexpectedBudget int      // Bytes.
 	Packets          int
 	Spin             time.Duration
+	Progress         Progress
 	SingleCopy       bool
 	TCPInterface     string // Empty means automatic.
 	Verbs            verbs.Options

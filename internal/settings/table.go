@@ -115,6 +115,18 @@ var table = []row{
 		},
 	},
 	{
+		variable: "GOMPI_PROGRESS",
+		option:   "WithProgress",
+		doc:      "Who serves a device while no call does: a goroutine that sleeps, one that polls all the time, or nobody.",
+		initial:  "background",
+		want:     "background, polling or manual",
+		value: field[Progress]{
+			in:    func(s *Settings) *Progress { return &s.Progress },
+			read:  parseProgress,
+			allow: between(Background, Manual),
+		},
+	},
+	{
 		variable: "GOMPI_SHM_SINGLE_COPY",
 		option:   "WithSingleCopy",
 		doc:      "Whether shm may copy straight between processes, with process_vm_readv and process_vm_writev.",

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gompi/gompi/internal/sharedmem"
 	"github.com/gompi/gompi/internal/sparse"
 	"github.com/gompi/gompi/transport"
 )
@@ -18,6 +19,7 @@ type device struct {
 	address []byte
 	secret  []byte
 	dice    dice
+	heap    *sharedmem.Heap
 
 	self   int // Negative until Start.
 	peers  transport.Peers

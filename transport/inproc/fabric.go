@@ -83,6 +83,8 @@ func (f *Fabric) open(c transport.Config) (transport.Device, error) {
 		Send:       send,
 		Ops:        allOps &^ f.faults.Withhold,
 		HostCopies: f.faults.HostCopies,
+
+		CoherentAtomics: true,
 	}
 	limits.Inline = limits.Eager
 	if c.Inline >= 0 {
@@ -94,7 +96,7 @@ func (f *Fabric) open(c transport.Config) (transport.Device, error) {
 	defer f.mu.Unlock()
 	f.opened++
 	d.address = binary.BigEndian.AppendUint64(nil, f.opened)
-	d.regions.owner = f.opened
+	d.regions.owner, d.heap = f.opened, c.Heap
 	f.devices[string(d.address)] = d
 	return d, nil
 }

@@ -40,6 +40,23 @@ func (d *device) Register(buf []byte, access transport.Access) (transport.Region
 
 func (d *device) Deregister(r transport.Region) { d.regions.remove(r.Handle) }
 
+// Map implements [transport.Mapper].
+func (d *device) Map(peer int, k transport.Key) []byte {
+	r := d.routes.Get(peer)
+	if r == nil || r.to == nil || k.Base != r.to.regions.owner {
+		return nil
+	}
+	target := &r.to.regions
+	target.mu.RLock()
+	defer target.mu.RUnlock()
+	if buf := target.table[k.ID].bytes; len(buf) > 0 {
+		if _, shared := r.to.heap.Find(buf); shared {
+			return buf
+		}
+	}
+	return nil
+}
+
 func (d *device) Post(t transport.Transfer) transport.Status {
 	if t.Op&d.limits.Ops == 0 || bits.OnesCount8(uint8(t.Op)) != 1 {
 		panic(fmt.Sprintf("inproc: operation %#b is not one of %#b", t.Op, d.limits.Ops))

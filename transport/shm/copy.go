@@ -5,6 +5,7 @@ package shm
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -95,6 +96,25 @@ func (d *device) copyThroughKey(c *conn, t *transport.Transfer) (int, error) {
 		d.config.Notice(fmt.Sprintf("cross-process copy is refused (%v), so large messages are copied twice", errno))
 	}
 	return 0, transport.ErrRefused
+}
+
+// Map implements [transport.Mapper].
+func (d *device) Map(peer int, key transport.Key) []byte {
+	c := d.peers.Get(peer)
+	if c == nil || key.Base >= keyCount || key.ID == 0 {
+		return nil
+	}
+	k := &c.board.keys[key.Base]
+	if k.id.Load() != key.ID || k.length > math.MaxInt64 {
+		return nil
+	}
+	mem := c.heapBytes(k, 0, int(k.length))
+	if mem == nil || k.id.Load() != key.ID { // The key may have been reused meanwhile.
+		return nil
+	}
+	segment := c.segments[k.segmentOffset]
+	c.mappings = slices.DeleteFunc(c.mappings, func(m []byte) bool { return addressOf(m) == addressOf(segment) })
+	return mem[:len(mem):len(mem)]
 }
 
 func within(offset uint64, n int, length uint64) bool {

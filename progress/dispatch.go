@@ -1,0 +1,156 @@
+package progress
+
+import (
+	"runtime"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/spin"
+)
+
+// A dispatcher is a device's state for calling handlers. The device's lock guards
+// it, and is dropped for the calls.
+type dispatcher struct {
+	// due holds the events that wait for a call. spare is the array before it.
+	due, spare []entry
+	// dispatching is set by whoever will make the calls, until it has.
+	dispatching bool
+	// attended is set while the device has an attendant: a goroutine that calls
+	// the handlers that no caller of Progress does.
+	attended bool
+	// visits counts those callers, and may be read without the lock.
+	visits uint32
+}
+
+// Progress does a bounded amount of the device's work, calls the handlers that
+// are due, and reports whether anything happened. It waits for nothing, not even
+// for another goroutine that is doing the same.
+func (dev *Device) Progress() bool {
+	d := dev.d
+	result, _ := d.turn(true, true)
+	if result == pollIdle || result == pollLocked {
+		d.engine.giveWay()
+		return false
+	}
+	return true
+}
+
+// turn polls, if asked to, and then calls the handlers that are due, unless
+// somebody else is doing so. It also reports whether they may have woken a
+// goroutine.
+func (d *device) turn(poll, visit bool) (result pollResult, woke bool) {
+	if !d.lock.TryLock() {
+		return pollLocked, false
+	}
+	if visit {
+		spin.StoreRelease(&d.visits, d.visits+1)
+	}
+	mine := !d.dispatching
+	if d.dispatching = true; poll {
+		if result = d.step(); result != pollIdle {
+			d.noteActivity()
+		}
+	}
+	if !mine || len(d.due) == 0 {
+		d.dispatching = !mine
+		d.lock.Unlock()
+		return result, false
+	}
+	batch := d.due
+	d.due, d.spare = d.spare, nil
+	d.lock.Unlock()
+	return max(result, pollMoved), d.dispatch(batch)
+}
+
+// dispatch makes the calls of a batch, and ends the caller's turn at dispatching.
+func (d *device) dispatch(batch []entry) (woke bool) {
+	called := 0
+	defer func() { // A handler may end the goroutine.
+		d.lock.Lock()
+		if called < len(batch) {
+			d.due = append(batch[called:len(batch):len(batch)], d.due...)
+		}
+		var owed debt
+		for i := range batch[:called] {
+			if next := &batch[i].debt; !owed.merge(next) {
+				owed.pay()
+				owed = *next
+			}
+		}
+		owed.pay()
+		if clear(batch[:called]); called == len(batch) {
+			d.spare = shed(batch, called)
+		}
+		d.dispatching = false
+		d.summon()
+		d.lock.Unlock()
+	}()
+	d.engine.Guard(func() {
+		for called < len(batch) {
+			en := &batch[called]
+			called++
+			if h, ok := en.to.(Handler); ok {
+				h(en.Event)
+			} else {
+				woke = true
+				en.to.Complete(en.Event)
+			}
+		}
+	})
+	return woke
+}
+
+// summon sees to it that what is due will be called.
+func (d *device) summon() {
+	if !d.dispatching && !d.attended && (len(d.due) > 0 || d.mode() == Polling && d.stopped == nil) {
+		d.attended = true
+		d.engine.queued.Add(1)
+		go d.attend()
+	}
+}
+
+// attend is the attendant. It polls for more as a waiter would, because a wake-up
+// costs more than a message, and leaves when it would park or a caller takes over.
+func (d *device) attend() {
+	e, dismissed := d.engine, false
+	e.queued.Add(-1)
+	defer func() {
+		if !dismissed { // A handler has ended the goroutine.
+			d.lock.Lock()
+			d.attended = false
+			d.summon()
+			d.lock.Unlock()
+		}
+	}()
+	visits := atomic.LoadUint32(&d.visits)
+	var p pacer
+	for !dismissed {
+		mode := d.mode()
+		result, woke := d.turn(mode != Manual, false)
+		if woke {
+			runtime.Gosched()
+		}
+		if result == pollMoved {
+			p.since = 0
+		}
+		pace := p.after(d, result)
+		if pace == lookAround && mode == Background {
+			e.pollOthers(d)
+		}
+		if pace == park || mode == Manual || mode == Background && atomic.LoadUint32(&d.visits) != visits {
+			dismissed, p = d.dismiss(pace == park), pacer{}
+		}
+	}
+}
+
+// dismiss reports whether the attendant may leave.
+func (d *device) dismiss(idle bool) bool {
+	d.lock.Lock()
+	defer d.lock.Unlock()
+	if !d.dispatching && len(d.due) > 0 || d.mode() == Polling && d.stopped == nil {
+		return false
+	}
+	if d.attended = false; idle && d.stopped == nil {
+		d.handOver()
+	}
+	return true
+}
