@@ -14,6 +14,8 @@ type card struct {
 	transport []byte
 	// problem is why the rank cannot use the transport, if it cannot.
 	problem []byte
+	// absent is set if the problem is only that the rank has no such hardware.
+	absent bool
 	// addresses holds a field for each of the rank's devices, even if empty.
 	addresses []byte
 	devices   int
@@ -22,17 +24,22 @@ type card struct {
 func (c card) encode() []byte {
 	b := binary.LittleEndian.AppendUint64(nil, c.host)
 	b = binary.LittleEndian.AppendUint64(b, uint64(c.budget))
+	if b = append(b, 0); c.absent {
+		b[len(b)-1] = 1
+	}
 	return append(appendField(appendField(b, c.transport), c.problem), c.addresses...)
 }
 
 var errBadCard = errors.New("malformed start-up card")
 
 func decodeCard(b []byte) (c card, err error) {
-	if len(b) < 16 {
+	const fixed = 17
+	if len(b) < fixed {
 		return card{}, errBadCard
 	}
 	c.host, c.budget = binary.LittleEndian.Uint64(b), int(binary.LittleEndian.Uint64(b[8:]))
-	c.transport, b = cutField(b[16:])
+	c.absent = b[16] != 0
+	c.transport, b = cutField(b[fixed:])
 	c.problem, b = cutField(b)
 	for c.addresses = b; len(b) > 0; c.devices++ {
 		_, b = cutField(b)

@@ -66,7 +66,17 @@ func (e *Engine) networkTo(rank int) int {
 	return len(e.networks) - 1
 }
 
-var errUnavailable = errors.New("is unavailable")
+// A refusal says why a back end does not work on every rank. All find the same.
+type refusal struct {
+	transport, problem string
+	rank               int
+	// absent is set if no rank has the hardware.
+	absent bool
+}
+
+func (r *refusal) Error() string {
+	return fmt.Sprintf("transport %s is unavailable on rank %d: %s", r.transport, r.rank, r.problem)
+}
 
 // connect learns the job's hosts, and opens the devices: on the near back end
 // for this host, and on the first far one that works on every rank for the rest.
@@ -81,11 +91,11 @@ func (e *Engine) connect(c candidates) (err error) {
 	if err != nil {
 		return err
 	}
-	near, _, err := e.propose(cmp.Or(c.near.Name, c.farName()), c.near, host)
+	near, err := e.propose(cmp.Or(c.near.Name, c.farName()), c.near, host)
 	release()
 	var refusals []error
-	switch {
-	case errors.Is(err, errUnavailable):
+	switch _, refused := errors.AsType[*refusal](err); {
+	case refused:
 		refusals = append(refusals, err)
 	case err != nil:
 		return err
@@ -122,19 +132,22 @@ func (c candidates) farName() string {
 // connectFar adds the first of the back ends that works on every rank.
 func (e *Engine) connectFar(far []transport.Backend, host uint64, refusals []error) error {
 	for _, b := range far {
-		n, problem, err := e.propose(b.Name, b, host)
+		n, err := e.propose(b.Name, b, host)
 		if err == nil {
 			e.networks = append(e.networks, n)
 			for _, r := range refusals {
-				e.tell(fmt.Sprintf("using %s, because %v", b.Name, r))
+				if e.rank == 0 {
+					e.tell(fmt.Sprintf("using %s, because %v", b.Name, r))
+				}
 			}
 			return nil
 		}
-		if !errors.Is(err, errUnavailable) {
+		r, refused := errors.AsType[*refusal](err)
+		if !refused {
 			return err
 		}
 		// Hardware that is absent, and was not asked for, is no news.
-		if len(e.settings.Transports) > 0 || !errors.Is(problem, verbs.ErrNoDevice) {
+		if len(e.settings.Transports) > 0 || !r.absent {
 			refusals = append(refusals, err)
 		}
 	}
@@ -149,16 +162,15 @@ func (e *Engine) connectFar(far []transport.Backend, host uint64, refusals []err
 }
 
 // propose opens this rank's ports on b, if that has an Open, and swaps cards with
-// all ranks. The problem is this rank's own reason why b is unavailable.
-func (e *Engine) propose(name string, b transport.Backend, host uint64) (n *network, problem, err error) {
+// all ranks.
+func (e *Engine) propose(name string, b transport.Backend, host uint64) (n *network, err error) {
 	n = &network{Backend: b}
 	mine := card{transport: []byte(name), host: host, budget: e.settings.UnexpectedBudget}
 	for index := range cmp.Or(e.settings.Devices, min(e.job.Info().CPUs, autoDevices)) {
 		var address []byte
-		if b.Open != nil && problem == nil {
-			var p transport.Device
-			if p, problem = b.Open(e.config(index)); problem != nil {
-				mine.problem = []byte(problem.Error())
+		if b.Open != nil && mine.problem == nil {
+			if p, err := b.Open(e.config(index)); err != nil {
+				mine.problem, mine.absent = []byte(err.Error()), errors.Is(err, verbs.ErrNoDevice)
 			} else {
 				n.ports, address = append(n.ports, p), p.Address()
 			}
@@ -171,7 +183,7 @@ func (e *Engine) propose(name string, b transport.Backend, host uint64) (n *netw
 	if err != nil {
 		closePorts(n.ports)
 	}
-	return n, problem, err
+	return n, err
 }
 
 func (e *Engine) config(index int) transport.Config {
@@ -191,11 +203,12 @@ func closePorts(ports []transport.Device) {
 }
 
 // read checks a round of cards, and notes each rank's host and devices.
-func (e *Engine) read(name string, cards [][]byte) (unavailable error) {
+func (e *Engine) read(name string, cards [][]byte) error {
 	if e.endpoints = 0; e.peers == nil {
 		e.peers = make([]peer, len(cards))
 	}
-	hosts := map[uint64]int32{}
+	hosts, absent := map[uint64]int32{}, true
+	var r *refusal
 	for rank, encoded := range cards {
 		c, err := decodeCard(encoded)
 		switch {
@@ -204,9 +217,10 @@ func (e *Engine) read(name string, cards [][]byte) (unavailable error) {
 		case string(c.transport) != name:
 			return fmt.Errorf("rank %d uses transport %s and rank %d uses %s; all must allow the same ones",
 				e.rank, name, rank, c.transport)
-		case len(c.problem) > 0 && unavailable == nil:
-			unavailable = fmt.Errorf("transport %s %w on rank %d: %s", name, errUnavailable, rank, c.problem)
+		case len(c.problem) > 0 && (r == nil || r.absent && !c.absent):
+			r = &refusal{name, string(c.problem), rank, c.absent}
 		}
+		absent = absent && c.absent
 		host, ok := hosts[c.host]
 		if !ok {
 			host = int32(len(hosts))
@@ -215,8 +229,11 @@ func (e *Engine) read(name string, cards [][]byte) (unavailable error) {
 		e.peers[rank].host, e.peers[rank].devices = host, uint32(c.devices)
 		e.endpoints += c.devices
 	}
-	e.hosts = len(hosts)
-	return unavailable
+	if e.hosts = len(hosts); r == nil {
+		return nil
+	}
+	r.absent = absent
+	return r
 }
 
 // aloneOnHost reports whether no other rank runs on this host.
