@@ -18,8 +18,9 @@ type Backend struct {
 	// Processes is set if each rank is a process.
 	Processes bool
 	// Placement, if set, spreads the ranks over simulated hosts. Transport then
-	// joins the ranks of each host, and TCP the hosts.
+	// joins the ranks of each host, and the transport far the hosts.
 	Placement Placement
+	far       string
 
 	faults inproc.Faults
 	extra  []mpi.Option
@@ -31,6 +32,9 @@ const noShm = runtime.GOOS != "linux"
 
 var twoCopies = []mpi.Option{mpi.WithSingleCopy(false)}
 
+// everyThird puts ranks 1, 4, 7 and so on on a second host.
+func everyThird(rank int) int { return rank % 3 % 2 }
+
 // backends is the one list of them.
 var backends = []Backend{
 	{Name: "inproc"},
@@ -41,10 +45,11 @@ var backends = []Backend{
 	{Name: "shm", Transport: "shm", absent: noShm},
 	{Name: "shm-copy", Transport: "shm", extra: twoCopies, absent: noShm},
 	{Name: "tcp", Transport: "tcp"},
-	{Name: "mixed", Transport: "shm", Placement: func(rank int) int { return rank % 3 % 2 }, absent: noShm},
+	{Name: "mixed", Transport: "shm", Placement: everyThird, far: "tcp", absent: noShm},
 	{Name: "procs-shm", Transport: "shm", Processes: true, absent: noShm},
 	{Name: "procs-tcp", Transport: "tcp", Processes: true},
 	{Name: "verbs", Transport: "verbs", absent: true},
+	{Name: "mixed-verbs", Transport: "shm", Placement: everyThird, far: "verbs", absent: true},
 	{Name: "procs-verbs", Transport: "verbs", Processes: true, absent: true},
 }
 
@@ -60,7 +65,7 @@ func Plain(b Backend) bool { return b.faults == inproc.Faults{} && b.extra == ni
 // options returns those of one job.
 func (b Backend) options() []mpi.Option {
 	if b.Placement != nil {
-		return []mpi.Option{mpi.WithTransports(b.Transport), OnHosts(b.Placement)}
+		return []mpi.Option{mpi.WithTransports(b.Transport, b.far), OnHosts(b.Placement)}
 	}
 	if b.Transport != "" {
 		return append([]mpi.Option{mpi.WithTransports(b.Transport)}, b.extra...)
