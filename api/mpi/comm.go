@@ -29,8 +29,9 @@ type shared struct {
 	firsts []int
 	lane   uint32
 	// perNode is the size of its nodes; see package collective.
-	perNode int
-	freed   atomic.Bool
+	perNode    int
+	freed      atomic.Bool
+	attributes attributes
 
 	// busy is 1 while a collective takes its place or, if it blocks, runs. That one
 	// owns the fields below.
@@ -161,7 +162,8 @@ func (c *Comm) Abort(code int) error {
 }
 
 // Free ends the caller's use of c and all its views. Operations in progress
-// complete. The world and [Comm.Self] cannot be freed.
+// complete. The world and [Comm.Self] cannot be freed. The hooks of c's attributes
+// run first, and c ends even if they fail.
 func (c *Comm) Free() error {
 	if !c.exists() {
 		return c.fault("Free", errNilComm)
@@ -169,8 +171,12 @@ func (c *Comm) Free() error {
 	if s := c.shared; s == s.env.world.shared || s == s.seat.self.shared {
 		return c.fault("Free", fmt.Errorf("%w: the communicator is predefined", ErrArgument))
 	}
+	err := c.shared.attributes.end()
 	if c.shared.freed.Swap(true) {
-		return c.fault("Free", errFreed)
+		err = errFreed
+	}
+	if err != nil {
+		return c.fault("Free", err)
 	}
 	return nil
 }

@@ -191,7 +191,9 @@ func TestCreateNeedsOnlyItsRanks(t *testing.T) {
 		}
 		lists := [][]int{{4, 0, 3, 1}, {4, 1, 0, 3}, {0, 1, 3, 4}}
 		comms := make([]*mpi.Comm, 2*len(lists))
-		t.Parallel(len(lists), func(i int) { comms[i], comms[len(lists)+i] = create(t, c, i, lists[i]...), create(t, c, i, lists[i]...) })
+		t.Parallel(len(lists), func(i int) {
+			comms[i], comms[len(lists)+i] = create(t, c, i, lists[i]...), create(t, c, i, lists[i]...)
+		})
 		t.Announce("made")
 		for i, created := range comms {
 			require.Equal(t, lists[i%len(lists)], members(t, c, created))

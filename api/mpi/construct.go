@@ -72,6 +72,7 @@ func (c *Comm) Dup() (dup *Comm, err error) {
 	var b birth
 	d := describe[commID](c, kindDup, 0, 0)
 	d.birth = &b
+	legacy := c.bequeath(&d)
 	err = collect(c, &d, func(t *team) error {
 		if stock := &c.shared.ids; b.ids.size == 0 {
 			ids, err := c.freshIDs(t, min(max(2*stock.size, freshBlock), largestBlock))
@@ -82,9 +83,10 @@ func (c *Comm) Dup() (dup *Comm, err error) {
 			b.ids = stock.take(c.width())
 		}
 		dup = c.duplicate(&b)
+		legacy.settleOn(dup)
 		return nil
 	})
-	return dup, err
+	return dup, legacy.lapse(err)
 }
 
 var errNilResult = fmt.Errorf("%w: the pointer for the result is nil", ErrArgument)
@@ -96,7 +98,8 @@ func (c *Comm) Idup(dup **Comm) Request {
 	if d.birth = &b; dup == nil {
 		d.bad = errNilResult
 	}
-	return launch(c, &d, func(t *team) (err error) {
+	legacy := c.bequeath(&d)
+	r := launch(c, &d, func(t *team) (err error) {
 		// Later calls may be drawing on the stock already, so it stays empty.
 		if b.ids.size == 0 {
 			if b.ids, err = c.freshIDs(t, freshBlock); err != nil {
@@ -104,8 +107,13 @@ func (c *Comm) Idup(dup **Comm) Request {
 			}
 		}
 		*dup = c.duplicate(&b)
+		legacy.settleOn(*dup)
 		return nil
 	})
+	if legacy == nil {
+		return r
+	}
+	return c.then(r, d.kind.name, func(_ int, err error) error { return legacy.lapse(err) })
 }
 
 func (c *Comm) duplicate(b *birth) *Comm {

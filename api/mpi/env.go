@@ -60,7 +60,7 @@ func (env *Env) Close() error {
 }
 
 func (env *Env) leave() error {
-	if unheard := env.freeStreams(); unheard != nil {
+	if unheard := errors.Join(env.endAttributes(), env.freeStreams()); unheard != nil {
 		return errors.Join(env.engine.Close(), unheard)
 	}
 	return env.engine.Close()

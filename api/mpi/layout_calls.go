@@ -72,7 +72,10 @@ func IsendLayout[T any](c *Comm, src Layout[T], dest, tag int) Request {
 	}
 	packed := stage(src.Len() * sizeOf[T]())
 	src.view().Pack(*packed, sizeOf[T]())
-	return c.then(c.direct.Isend(*packed, t, dest, tag, progress.Standard), func(int) { unstage(packed) })
+	return c.then(Request(c.direct.Isend(*packed, t, dest, tag, progress.Standard)), "Isend", func(_ int, err error) error {
+		unstage(packed)
+		return err
+	})
 }
 
 // IrecvLayout is [Irecv] into the elements of a layout. A short message fills the
@@ -87,9 +90,10 @@ func IrecvLayout[T any](c *Comm, dst Layout[T], source, tag int) Request {
 	}
 	to, size := dst.view(), sizeOf[T]()
 	packed := stage(dst.Len() * size)
-	return c.then(c.direct.Irecv(*packed, t, source, tag), func(count int) {
+	return c.then(Request(c.direct.Irecv(*packed, t, source, tag)), "Irecv", func(count int, err error) error {
 		to.Unpack((*packed)[:count*size], size)
 		unstage(packed)
+		return err
 	})
 }
 
@@ -101,11 +105,10 @@ func carriesLayout[T any](c *Comm, op string, bad error) (*progress.Type, error)
 }
 
 // then returns a request that completes as r does, once finish has had its count.
-func (c *Comm) then(r progress.Request, finish func(count int)) Request {
+func (c *Comm) then(r Request, _ string, finish func(count int, err error) error) Request {
 	return Request(c.direct.Go(func() (progress.Status, error) {
 		s, err := r.Wait()
-		finish(s.Count)
-		return s, err
+		return progress.Status(s), finish(s.Count, err)
 	}, r.Cancel))
 }
 

@@ -56,7 +56,10 @@ func (c *Comm) RunThreads(n int, f func(thread *Comm) error) error {
 }
 
 func (c *Comm) runAndFree(f func(*Comm) error) error {
-	if err := f(c); err != nil || c.shared.freed.Load() {
+	if err := f(c); err != nil {
+		return err
+	}
+	if err := c.Self().shared.attributes.end(); err != nil || c.shared.freed.Load() {
 		return err
 	}
 	return c.Free()
