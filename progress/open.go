@@ -1,6 +1,8 @@
 package progress
 
 import (
+	"context"
+
 	"github.com/gompi/gompi/matching"
 	"github.com/gompi/gompi/packetpool"
 )
@@ -77,3 +79,6 @@ func (c *Channel) Engine() *Engine { return c.engine }
 
 // Device returns the device that carries the channel on this rank.
 func (c *Channel) Device() *Device { return &Device{d: c.dev} }
+
+// Context returns the one that the channel's operations obey.
+func (c *Channel) Context() context.Context { return c.ctx }

@@ -1,0 +1,5 @@
+//go:build long
+
+package progress_test
+
+const long = true
