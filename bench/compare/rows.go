@@ -95,6 +95,9 @@ func otherRows() []row {
 		newRow("tcp/overlap", "tcp 2 overlap size=67108864", target{}),
 		newRow("shm/dup", "shm 2 dup", goal(5, 20)),
 		newRow("shm/split", "shm 2 split", goal(1.5, 3)),
+		newRow("shm/attr", "shm 1 attr", goal(2, 4)),
+		newRow("shm/typedcopy", "shm 1 typedcopy pack=1", goal(1, 2)),
+		newRow("shm/typedcopy-large", "shm 1 typedcopy rows=200 cols=10000 pack=1", goal(1, 2)),
 		newRow("shm/reducelocal-10", "shm 1 reducelocal n=10", goal(2, 3)),
 		newRow("shm/reducelocal-1e6", "shm 1 reducelocal n=1000000", goal(1, 1.2)),
 	}

@@ -29,6 +29,8 @@ var cases = map[string]benchCase{
 	"alltoall":    {run: alltoall, keys: []string{"size"}},
 	"dup":         {run: dup},
 	"split":       {run: split},
+	"attr":        {run: attr},
+	"typedcopy":   {run: typedCopy, keys: []string{"rows", "cols", "pack"}},
 	"reducelocal": {run: reduceLocal, keys: []string{"n"}},
 	"startup":     {run: startup},
 }

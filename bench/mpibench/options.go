@@ -20,6 +20,7 @@ type options struct {
 	sizes      []int  // In bytes; the case runs once for each.
 	threads    int
 	n          int // Zero leaves it to the case.
+	rows, cols int // Likewise.
 	touch      bool
 	comms      bool
 	unexpected bool
@@ -60,6 +61,10 @@ func (o *options) set(key, value string) (err error) {
 		o.cpuProfile = value
 	case "n":
 		o.n, err = o.labelled(key, value, 1, maxCount)
+	case "rows":
+		o.rows, err = o.labelled(key, value, 1, 1<<12)
+	case "cols":
+		o.cols, err = o.labelled(key, value, 1, 1<<15)
 	case "touch":
 		o.touch, err = o.toggle(key, value)
 	case "comms":
@@ -68,7 +73,7 @@ func (o *options) set(key, value string) (err error) {
 		o.unexpected, err = o.toggle(key, value)
 	case "alloc":
 		o.alloc, err = o.toggle(key, value)
-	case "multiple": // Every call is always safe from any goroutine.
+	case "multiple", "pack": // Every call is safe from any goroutine, and there is one way to copy.
 		_, err = o.toggle(key, value)
 	}
 	return err
