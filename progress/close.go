@@ -3,7 +3,6 @@ package progress
 import (
 	"errors"
 	"maps"
-	"slices"
 	"time"
 )
 
@@ -82,7 +81,7 @@ func (e *Engine) sayBye() {
 			count[l.rank]++
 		}
 	})
-	e.broadcast(notice{Closed: &closedNotice{Linked: slices.Collect(maps.Keys(count))}})
+	e.announceClosing(maps.Keys(count))
 	e.countBye(e.rank, 0)
 	e.eachDevice(func(d *device) {
 		for _, l := range links {
@@ -198,14 +197,14 @@ func (c *Channel) allDeparted() (why *cause) {
 
 // undelivered reports the messages that their destinations did not receive.
 func (e *Engine) undelivered() (err error) {
-	missing := make([]int, len(e.peers))
+	missing := map[int]int{}
 	e.eachDevice(func(d *device) {
 		for _, l := range d.used {
 			missing[l.rank] += int(l.sent - l.delivered)
 		}
 	})
-	for rank, n := range missing {
-		if n += int(e.peers[rank].lost.Load()); n > 0 {
+	for rank := range e.peers {
+		if n := missing[rank] + int(e.peers[rank].lost.Load()); n > 0 {
 			err = errors.Join(err, &PeerError{Rank: e.rank, Peer: rank, Op: "close", Err: &UndeliveredError{n}})
 		}
 	}

@@ -57,6 +57,8 @@ type Engine struct {
 	end              context.CancelCauseFunc
 	// workers are the goroutines that Close waits for.
 	workers sync.WaitGroup
+	// closings counts the ranks that are heard to have closed.
+	closings atomic.Int32
 	// sweeps holds a request for a sweep.
 	sweeps chan struct{}
 	close  func() error

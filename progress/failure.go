@@ -59,7 +59,9 @@ func (e *Engine) requestSweep() {
 // sweepAll ends the operations that are revoked, or wait for ranks that have closed.
 func (e *Engine) sweepAll() {
 	e.eachDevice(func(d *device) {
-		d.sweep(stranded)
+		if !d.closing { // Else its receives have failed, and its messages are dropped.
+			d.sweep(stranded)
+		}
 		for _, o := range d.sends() {
 			var why *cause
 			if o.whole == nil { // An order cannot be withdrawn.
@@ -182,12 +184,24 @@ func (l *link) lose(err error) {
 		return
 	}
 	l.down, l.direct = true, false
+	l.awaitVerdict(err)
+}
+
+// awaitVerdict starts the wait, and again while the control channel is behind with
+// a flood of closings, among which the peer's may be.
+func (l *link) awaitVerdict(err error) {
+	const flood = 32
 	d, e := l.dev, l.dev.engine
+	heard := e.closings.Load()
 	l.verdict = time.AfterFunc(verdictDelay, func() {
 		d.lock.Lock()
 		explained := d.stopped != nil || e.peers[l.rank].closed.Load() && l.inbound+l.outbound+len(l.offers) == 0
+		behind := !explained && e.closings.Load()-heard > flood
+		if behind {
+			l.awaitVerdict(err)
+		}
 		d.lock.Unlock()
-		if !explained {
+		if !explained && !behind {
 			e.blame(l.rank, fmt.Sprintf("unreachable from rank %d over %s: %v", e.rank, e.Transport(l.rank), err))
 		}
 	})

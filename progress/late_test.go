@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"sync"
@@ -46,12 +47,14 @@ func receiveOn(c *Channel, on *Device, source int, buf []byte) error {
 	return err
 }
 
-func closeAll(t *testing.T, engines []*Engine) {
+func closeAll(t testing.TB, engines []*Engine) {
+	errs := make([]error, len(engines))
 	var wg sync.WaitGroup
-	for _, e := range engines {
-		wg.Go(func() { assert.NoError(t, e.Close()) })
+	for rank, e := range engines {
+		wg.Go(func() { errs[rank] = e.Close() })
 	}
 	wg.Wait()
+	require.NoError(t, cmp.Or(errs...))
 }
 
 // Only rank 0 learns an address. Its small sends complete before their receives

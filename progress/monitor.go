@@ -1,26 +1,47 @@
 package progress
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"iter"
 	"os"
-	"slices"
 	"time"
+
+	"github.com/gompi/gompi/internal/bootstrap"
 )
 
 // A notice travels on the control channel to every other rank. One field is set.
+// The news that a rank has closed is no notice; see announceClosing.
 type notice struct {
-	Closed *closedNotice `json:",omitempty"`
 	Revoke *revokeNotice `json:",omitempty"`
 	// Say is something that the user should hear once per job.
 	Say string `json:",omitempty"`
 }
 
-// A closedNotice says that its sender has closed.
-type closedNotice struct {
-	// Linked are the ranks that also hear it on their links, in order with its
-	// messages.
-	Linked []int
+// closingMark starts the news that a rank has closed. Each rank hears that of all
+// others, so it is cheap to read.
+const closingMark = 0
+
+// announceClosing also lists the ranks that hear the news on their links, in order
+// with this rank's messages.
+func (e *Engine) announceClosing(linked iter.Seq[int]) {
+	b := []byte{closingMark}
+	for rank := range linked {
+		b = binary.LittleEndian.AppendUint32(b, uint32(rank))
+	}
+	_ = e.job.Broadcast(b) // As in broadcast.
+}
+
+func (e *Engine) hearClosing(from int, linked []byte) {
+	e.closings.Add(1)
+	for ; len(linked) >= 4; linked = linked[4:] {
+		if int(binary.LittleEndian.Uint32(linked)) == e.rank {
+			e.countBye(from, 0)
+			return
+		}
+	}
+	e.peerClosed(from)
 }
 
 // broadcast ignores errors: a broken control channel is a failure of the job,
@@ -34,17 +55,18 @@ func (e *Engine) broadcast(n notice) {
 // monitor acts on the control channel until the rank has left.
 func (e *Engine) monitor() {
 	var desertion, rested <-chan time.Time
-	sweeps := e.sweeps
+	events, sweeps := e.job.Events(), e.sweeps
 	for {
 		select {
-		case event, ok := <-e.job.Events():
-			switch {
-			case !ok:
+		case event, ok := <-events:
+			if !ok {
 				return
-			case event.Failure != nil:
-				e.fail(event.Failure)
-			default:
-				e.hear(event.From, event.Notice)
+			}
+			e.hear(event)
+			for range len(events) { // They share a sweep.
+				if event, ok := <-events; ok {
+					e.hear(event)
+				}
 			}
 		case <-sweeps:
 			// A rest as long as the sweep lets a flood of requests share the next.
@@ -62,19 +84,15 @@ func (e *Engine) monitor() {
 	}
 }
 
-func (e *Engine) hear(from int, encoded []byte) {
+func (e *Engine) hear(event bootstrap.Event) {
 	var n notice
-	if err := json.Unmarshal(encoded, &n); err != nil {
-		e.blame(from, "sent a malformed notice: "+err.Error())
-		return
-	}
 	switch {
-	case n.Closed != nil:
-		if slices.Contains(n.Closed.Linked, e.rank) {
-			e.countBye(from, 0)
-		} else {
-			e.peerClosed(from)
-		}
+	case event.Failure != nil:
+		e.fail(event.Failure)
+	case len(event.Notice) > 0 && event.Notice[0] == closingMark:
+		e.hearClosing(event.From, event.Notice[1:])
+	case json.Unmarshal(event.Notice, &n) != nil:
+		e.blame(event.From, fmt.Sprintf("sent the malformed notice %.100q", event.Notice))
 	case n.Revoke != nil:
 		e.revoke(n.Revoke)
 	case e.rank == 0:

@@ -49,17 +49,19 @@ func (e *Engine) newDevice(index int, ports []transport.Device) *device {
 	d.rest, d.handlers = make(chan struct{}, 1), map[uint64]*handlerSet{}
 	if len(ports) > 1 {
 		far := &farPort{Device: ports[1]}
-		d.port, ports[1] = &portPair{near: ports[0], far: far, paced: far.Limits().DearPolls && !e.crowded}, far
+		d.port, ports[1] = &portPair{near: ports[0], far: far, paced: far.Limits().DearPolls, crowded: e.crowded}, far
 	}
-	// Late devices are not known yet, so ports provide for a guess.
-	const spareLinks = 32
+	// Late devices are not known yet, so ports provide for a guess. They mostly
+	// talk to each other.
+	const spareLinks, lateLinks = 32, 256
+	most := e.endpoints + spareLinks
+	if e.isLate(d.endpoint) {
+		most = max(most, lateLinks)
+	}
 	for i, p := range ports {
 		d.ports = append(d.ports, newPort(p, e.settings.EagerLimit))
 		d.eagerBelow = max(d.eagerBelow, d.ports[i].eagerBelow())
-		p.Start(d.endpoint, transport.Peers{
-			Bound: MaxDevices * len(e.peers), Most: 2*e.endpoints + spareLinks,
-			Address: e.address,
-		})
+		p.Start(d.endpoint, transport.Peers{Bound: MaxDevices * len(e.peers), Most: most, Address: e.address})
 	}
 	return d
 }
@@ -81,8 +83,9 @@ func (d *device) serveFar(p *portPair) {
 	for stopped := false; !stopped; {
 		p.far.Sleep(0)
 		d.lock.Lock()
-		p.far.gap, stopped = 0, d.stopped != nil
-		d.step()
+		if p.far.gap, stopped = 0, d.stopped != nil; !d.resting() {
+			d.step()
+		}
 		d.lock.Unlock()
 		p.near.Wake()
 	}
@@ -91,18 +94,22 @@ func (d *device) serveFar(p *portPair) {
 // A portPair polls the two ports of a device in a job that spans hosts.
 //
 // If the far port's polls are dear, they are spaced out while only the near port
-// is busy: the gap doubles if the near port has moved since the last one, and
-// halves if not. Any traffic on the far port closes it.
+// is busy: the gap doubles whenever the near port has moved since the last one.
+// Any traffic on the far port closes it, and so does a quiet of longestGap.
 type portPair struct {
 	near  transport.Device
 	far   *farPort
 	paced bool
+	// crowded is set if callers yield between polls, which may then be far apart.
+	crowded bool
 	// slept is set when a sleep ends, which makes a far poll due.
 	slept atomic.Bool
 
 	nearMoved bool
 	polls     uint32
-	polledAt  time.Duration
+	// While there is a gap, polledAt is the last far poll, and movedAt the last
+	// that followed a move of the near port.
+	polledAt, movedAt time.Duration
 }
 
 const (
@@ -115,7 +122,7 @@ func (p *portPair) Poll(h transport.Handler) bool {
 	moved := p.near.Poll(h)
 	p.nearMoved = p.nearMoved || moved
 	far := p.far
-	if p.polls++; far.gap > 0 && !p.slept.Load() && (p.polls%gapPolls != 0 || proc.Now()-p.polledAt < far.gap) {
+	if far.gap > 0 && !p.due() {
 		return moved
 	}
 	if p.slept.Load() {
@@ -128,16 +135,21 @@ func (p *portPair) Poll(h transport.Handler) bool {
 	case !p.paced || farMoved || posted || far.posted:
 		far.gap = 0
 	case p.nearMoved:
-		far.gap = min(max(2*far.gap, shortestGap), longestGap)
-	case far.gap > shortestGap:
-		far.gap /= 2
-	default:
-		far.gap = 0
-	}
-	if p.nearMoved = false; far.gap > 0 {
 		p.polledAt = proc.Now()
+		p.movedAt, far.gap = p.polledAt, min(max(2*far.gap, shortestGap), longestGap)
+	case far.gap > 0:
+		if p.polledAt = proc.Now(); p.polledAt-p.movedAt >= longestGap {
+			far.gap = 0
+		}
 	}
+	p.nearMoved = false
 	return moved || farMoved
+}
+
+// due reports whether the gap is over.
+func (p *portPair) due() bool {
+	p.polls++
+	return p.slept.Load() || (p.polls%gapPolls == 0 || p.crowded) && proc.Now()-p.polledAt >= p.far.gap
 }
 
 func (p *portPair) Arm() bool {

@@ -18,7 +18,7 @@ var sharedMemoryLimits = transport.Limits{
 
 // A move is one thing that a made-up peer does to a device.
 type move struct {
-	deed deed
+	deed   deed
 	header transport.Header
 	// The payload is the first size bytes of the body, and zeros after it.
 	size, x, y, key uint64

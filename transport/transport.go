@@ -40,9 +40,9 @@ type Config struct {
 	// HostRanks is how many of the job's ranks run on this host.
 	HostRanks int
 	// SpansHosts is set if some run elsewhere. Only then may a device listen
-	// beyond loopback, and only then do the next two matter.
+	// beyond loopback.
 	SpansHosts bool
-	// Interface is the user's choice of network interface, if any.
+	// Interface is the user's choice of network interface for that, if any.
 	Interface string
 	// Silence is how long another host may fail to answer. Zero leaves that to
 	// the system.
