@@ -28,18 +28,23 @@ func conform(t *testing.T, opener func(*testing.T) openFunc) {
 }
 
 func TestConformance(t *testing.T) {
-	conform(t, func(*testing.T) openFunc { return Options{Provider: testProvider}.open })
+	conform(t, func(*testing.T) openFunc { return testOpen })
 }
 
 // Soft-RoCE enlarges its queues and ignores its own limits. Here it stands
 // behind an adapter with tight limits that forgives nothing.
 func TestConformanceWithinLimits(t *testing.T) {
-	conform(t, func(t *testing.T) openFunc {
-		return func(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
-			a, err := Options{Provider: testProvider}.open(p, notify)
-			return &strictAdapter{a, t}, err
+	conform(t, func(t *testing.T) openFunc { return strictly(t, testOpen) })
+}
+
+func strictly(t *testing.T, open openFunc) openFunc {
+	return func(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
+		a, err := open(p, notify)
+		if err != nil {
+			return nil, err
 		}
-	})
+		return &strictAdapter{a, t}, nil
+	}
 }
 
 const strictInline = 60

@@ -104,8 +104,7 @@ func (d *device) init(config transport.Config, payload int, open openFunc) (err 
 }
 
 // probe checks that the adapter can make the queues that Start and connections
-// will ask for, and returns how many bytes it takes inline. Adapters do not
-// report that, so it has to be tried.
+// will ask for, and returns how many bytes it takes inline.
 func (d *device) probe() (inline int, err error) {
 	p := newPlan(d.attributes, 1, 0)
 	if p.conns < 1 {
@@ -116,13 +115,11 @@ func (d *device) probe() (inline int, err error) {
 		return 0, d.memory.explain(err)
 	}
 	defer func() { err = errors.Join(err, queues.Close()) }()
-	for _, inline = range []int{216, 96, 48, 0} {
-		var qp provider.QP
-		if qp, err = queues.NewQP(0, p.depth, inline); err == nil {
-			return inline, qp.Close()
-		}
+	qp, inline, err := provider.NewWidestQP(queues, p.depth)
+	if err != nil {
+		return 0, d.memory.explain(err)
 	}
-	return 0, d.memory.explain(err)
+	return inline, qp.Close()
 }
 
 func (d *device) Address() []byte { return d.mesh.Address() }

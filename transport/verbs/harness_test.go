@@ -19,10 +19,9 @@ import (
 // patience is exhausted only by a hang, even under emulation.
 const patience = time.Minute
 
-// testPorts returns the ports that a test's devices take in turn. In the test
+// testOptions selects the ports that a test's devices take in turn. In the test
 // machine their traffic thus crosses the cable.
-func testPorts(t testing.TB) []port {
-	verbstest.NeedDevice(t)
+func testOptions() Options {
 	o := Options{Device: os.Getenv("GOMPI_VERBS_DEVICE")}
 	if o.Device == "" && verbstest.InMachine() {
 		o.Device = verbstest.Near + "," + verbstest.Far
@@ -30,7 +29,12 @@ func testPorts(t testing.TB) []port {
 	if index, err := strconv.ParseUint(os.Getenv("GOMPI_VERBS_GID_INDEX"), 10, 8); err == nil {
 		o.GIDIndex = new(uint8(index))
 	}
-	ports, err := o.ports()
+	return o
+}
+
+func testPorts(t testing.TB) []port {
+	verbstest.NeedDevice(t)
+	ports, err := testOptions().ports()
 	require.NoError(t, err)
 	return ports
 }
@@ -44,8 +48,11 @@ func backendOver(t testing.TB, open openFunc) transport.Backend {
 	}}
 }
 
+// testOpen is the provider that this binary is built to test.
+var testOpen = Options{Provider: testProvider}.open(openNative)
+
 func testBackend(t testing.TB) transport.Backend {
-	return backendOver(t, Options{Provider: testProvider}.open)
+	return backendOver(t, testOpen)
 }
 
 func testConfig(t testing.TB) transport.Config {

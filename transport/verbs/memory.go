@@ -25,12 +25,15 @@ type memory struct {
 }
 
 func newMemory(a provider.Adapter) *memory {
-	m := &memory{adapter: a, maxRegion: a.Attributes().MaxRegion, lockable: math.MaxInt}
+	return &memory{adapter: a, maxRegion: a.Attributes().MaxRegion, lockable: lockable()}
+}
+
+func lockable() int {
 	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) == nil {
-		m.lockable = int(min(limit.Cur, math.MaxInt))
+	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) != nil {
+		return math.MaxInt
 	}
-	return m
+	return int(min(limit.Cur, math.MaxInt))
 }
 
 // A registration keeps its bytes alive and in place. If they were freed, the
@@ -79,13 +82,15 @@ func (r *registration) contains(buf []byte) bool {
 	return len(buf) <= len(r.bytes) && offset <= uint64(len(r.bytes)-len(buf))
 }
 
-// explain adds the remedy to an error that the limit may have caused. The
+func (m *memory) explain(err error) error { return explainLimit(err, m.lockable) }
+
+// explainLimit adds the remedy to an error that the limit may have caused. The
 // kernel answers EPERM when the limit is zero.
-func (m *memory) explain(err error) error {
-	if m.lockable == math.MaxInt || !errors.Is(err, unix.ENOMEM) && !errors.Is(err, unix.EPERM) {
+func explainLimit(err error, lockable int) error {
+	if lockable == math.MaxInt || !errors.Is(err, unix.ENOMEM) && !errors.Is(err, unix.EPERM) {
 		return err
 	}
-	return fmt.Errorf("%w; raise ulimit -l (now %s)", err, size(m.lockable))
+	return fmt.Errorf("%w; raise ulimit -l (now %s)", err, size(lockable))
 }
 
 // A size prints a number of bytes, rounded up.

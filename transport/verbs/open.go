@@ -9,8 +9,10 @@ import (
 
 	"github.com/gompi/gompi/transport"
 	"github.com/gompi/gompi/transport/verbs/internal/discover"
+	"github.com/gompi/gompi/transport/verbs/internal/mlx5"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 	"github.com/gompi/gompi/transport/verbs/internal/rxe"
+	"github.com/gompi/gompi/transport/verbs/internal/uverbs"
 )
 
 // A port is where a device meets the fabric.
@@ -26,13 +28,14 @@ type openFunc func(discover.Port, provider.Notify) (provider.Adapter, error)
 
 func opener(o Options) func(transport.Config) (transport.Device, error) {
 	find := sync.OnceValues(o.ports)
+	var tests selfTests
 	return func(config transport.Config) (transport.Device, error) {
 		ports, err := find()
 		if err != nil {
 			return nil, fmt.Errorf("verbs: %w", err)
 		}
 		p := ports[config.Index%len(ports)]
-		d, err := newDevice(config, p, o.open)
+		d, err := newDevice(config, p, o.open(tests.first(p, openNative)))
 		if err != nil {
 			return nil, fmt.Errorf("verbs: port %s: %w", p.Port, err)
 		}
@@ -64,27 +67,47 @@ func (o Options) ports() ([]port, error) {
 	return ports, nil
 }
 
-func (o Options) open(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
-	switch o.Provider {
-	case Native:
-		return openNative(p, notify)
-	case Ibverbs:
-		return openIbverbs(p, notify)
-	case "":
-		a, err := openIbverbs(p, notify)
-		if errors.Is(err, errNotBuilt) || err != nil && p.Driver == discover.SoftRoCE {
-			return openNative(p, notify)
+// open picks the provider. The native one is passed in, with what it must do first.
+func (o Options) open(native openFunc) openFunc {
+	return func(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
+		switch o.Provider {
+		case Native:
+			return native(p, notify)
+		case Ibverbs:
+			return openIbverbs(p, notify)
+		case "":
+		default:
+			return nil, fmt.Errorf("unknown provider %q; want %s or %s", o.Provider, Native, Ibverbs)
 		}
-		return a, err
+		a, err := openIbverbs(p, notify)
+		switch {
+		case err == nil:
+			return a, nil
+		case p.ConnectX() && !o.Requested:
+			return nil, fmt.Errorf("%w (the alternative: %w)", errUntried, err)
+		case p.ConnectX(), p.Driver == discover.SoftRoCE, errors.Is(err, errNotBuilt):
+			return native(p, notify)
+		}
+		return nil, err
 	}
-	return nil, fmt.Errorf("unknown provider %q; want %s or %s", o.Provider, Native, Ibverbs)
 }
 
-var errNotBuilt = errors.New("this binary lacks the ibverbs provider; build it with -tags ibverbs")
+var (
+	errNotBuilt = errors.New("this binary lacks the ibverbs provider; build it with -tags ibverbs")
+	errUntried  = errors.New("the native ConnectX provider has never run on hardware, " +
+		"so it needs -transport shm,verbs or GOMPI_TRANSPORT=shm,verbs")
+)
 
 func openNative(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
-	if p.Driver == discover.SoftRoCE {
-		return rxe.Open(p.Node, p.Number, notify)
+	open := rxe.Open
+	if p.ConnectX() {
+		open = mlx5.Open
+	} else if p.Driver != discover.SoftRoCE {
+		return nil, fmt.Errorf("the native provider cannot drive %q adapters; build with -tags ibverbs to use the system's libibverbs", p.Driver)
 	}
-	return nil, fmt.Errorf("the native provider cannot drive %q adapters; build with -tags ibverbs to use the system's libibverbs", p.Driver)
+	node, err := uverbs.OpenNode(p.Node)
+	if err != nil {
+		return nil, err
+	}
+	return open(node, p.Number, notify)
 }

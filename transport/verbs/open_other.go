@@ -8,8 +8,10 @@ import (
 	"github.com/gompi/gompi/transport"
 )
 
+var errNotLinux = fmt.Errorf("verbs: needs Linux: %w", ErrNoDevice)
+
 func opener(Options) func(transport.Config) (transport.Device, error) {
-	return func(transport.Config) (transport.Device, error) {
-		return nil, fmt.Errorf("verbs: needs Linux: %w", ErrNoDevice)
-	}
+	return func(transport.Config) (transport.Device, error) { return nil, errNotLinux }
 }
+
+func (Options) selfTest() ([]Verdict, error) { return nil, errNotLinux }

@@ -29,7 +29,7 @@ var ErrNoDevice = discover.ErrNoDevice
 
 // The providers.
 const (
-	// Native is in every Linux binary, and drives Soft-RoCE.
+	// Native is in every Linux binary, and drives Soft-RoCE and ConnectX.
 	Native = "native"
 	// Ibverbs is in those built with -tags ibverbs, and drives any adapter.
 	Ibverbs = "ibverbs"
@@ -46,6 +46,9 @@ type Options struct {
 	// Provider is [Native] or [Ibverbs]. If it is empty, the vendor's library
 	// is preferred where the binary can load it.
 	Provider string
+	// Requested says that the user has asked for verbs by name. Unless that or
+	// [Native] was asked for, the native provider leaves a ConnectX alone.
+	Requested bool
 }
 
 // CheckDevice reports whether text has the form of [Options.Device].
@@ -53,6 +56,19 @@ func CheckDevice(text string) error {
 	_, err := discover.Parse(text)
 	return err
 }
+
+// A Verdict is the outcome of [SelfTest] on one port.
+type Verdict struct {
+	// Port names the port and its address.
+	Port string
+	// Provider is the one that was tried last.
+	Provider string
+	Err      error
+}
+
+// SelfTest has each port that o selects send, write, read and do atomic
+// operations to itself, and checks the bytes. It fails only if it finds no port.
+func SelfTest(o Options) ([]Verdict, error) { return o.selfTest() }
 
 // Backend returns the verbs back end. It looks at the host when it first opens
 // a device.

@@ -40,6 +40,9 @@ type Port struct {
 
 func (p Port) String() string { return fmt.Sprintf("%s:%d", p.Device, p.Number) }
 
+// ConnectX reports whether the port is under the driver of ConnectX-4 and later.
+func (p Port) ConnectX() bool { return strings.HasPrefix(p.Driver, "mlx5_core") }
+
 func (p Port) path(elem ...string) string {
 	return filepath.Join(rdmamap.RdmaClassDir, p.Device, rdmamap.RdmaPortsdir, strconv.Itoa(int(p.Number)), filepath.Join(elem...))
 }

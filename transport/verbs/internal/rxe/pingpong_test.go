@@ -18,6 +18,7 @@ import (
 
 	"github.com/gompi/gompi/transport/verbs/internal/discover"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
+	"github.com/gompi/gompi/transport/verbs/internal/uverbs"
 	"github.com/gompi/gompi/transport/verbs/verbstest"
 )
 
@@ -37,7 +38,9 @@ func TestPingPongWithStockProgram(t *testing.T) {
 	farGID, err := ports[1].BestGID()
 	require.NoError(t, err)
 
-	adapter, err := Open(ports[0].Node, 1, func(provider.Event) {})
+	node, err := uverbs.OpenNode(ports[0].Node)
+	require.NoError(t, err)
+	adapter, err := Open(node, 1, func(provider.Event) {})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, adapter.Close()) }()
 	queues, err := adapter.NewQueues(4, 2)

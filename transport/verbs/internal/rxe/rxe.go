@@ -12,12 +12,8 @@ import (
 	"github.com/gompi/gompi/transport/verbs/internal/uverbs"
 )
 
-// Open opens a port of the Soft-RoCE character device at path.
-func Open(path string, port uint8, notify provider.Notify) (provider.Adapter, error) {
-	node, err := uverbs.OpenNode(path)
-	if err != nil {
-		return nil, err
-	}
+// Open opens a port of node, which it takes over even if it fails.
+func Open(node uverbs.Node, port uint8, notify provider.Notify) (provider.Adapter, error) {
 	c, err := uverbs.Open(node, port, uverbs.Driver{ID: driverID}, notify)
 	if err != nil {
 		return nil, err
