@@ -56,6 +56,14 @@ func (t *Table[T]) lock(k Key) *bucket[T] {
 	}
 }
 
+// looksEmpty needs no lock. Go's memory model lets each of its racing reads see the
+// last write that is ordered before it, or a concurrent one, and so it misses no
+// entry that was inserted earlier and is still there. A bucket that has moved keeps
+// what it had.
+//
+//go:norace
+func (b *bucket[T]) looksEmpty() bool { return b.head == nil && b.more == nil }
+
 // find returns k's queue in the chain from q, or nil if it has no entries.
 func (q *queue[T]) find(k Key) *queue[T] {
 	for q != nil && (q.head == nil || q.key() != k) {

@@ -152,8 +152,11 @@ func (r Run[T]) Take(first *Entry[T]) *Entry[T] { return r.queue.pop(first) }
 func (r Run[T]) Close() { r.bucket.lock.Unlock() }
 
 // Vacant reports that nothing waits under k, which has no wildcard, and that no
-// wildcard could fit it.
+// wildcard could fit it. It may miss an insertion that is concurrent with it.
 func (t *Table[T]) Vacant(k Key) bool {
+	if bucketOf(*t.buckets.Load(), k).looksEmpty() {
+		return !t.inOrder(k)
+	}
 	b := t.lock(k)
 	vacant := !t.inOrder(k) && b.find(k) == nil
 	b.lock.Unlock()

@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -67,7 +66,7 @@ func (d *device) serve() {
 			d.port.Sleep(nap)
 			proc.RouseMonitor()
 		} else if d.engine.queued.Load() != 0 {
-			runtime.Gosched()
+			d.engine.yield()
 		}
 	}
 }

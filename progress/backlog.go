@@ -124,7 +124,7 @@ func (l *link) flushMessages() (moved bool) {
 			o.parcel = nil
 		}
 		if l.loop {
-			l.dev.Received(l.endpoint, p.header, p.payload)
+			l.deliver(p.header, p.payload)
 		}
 		if o != nil && (verbOf(p.header) == verbEager || verbOf(p.header) == verbActive) {
 			l.dispatched(o)

@@ -63,8 +63,7 @@ type Channel struct {
 	scope, base uint64
 	lane        uint32
 	asserted    Assertion
-	// routed is set if a message's devices or scope depend on more than its
-	// destination's rank or device.
+	// routed is set if a send's device may not be dev.
 	routed bool
 	// rhythm is nil unless a rank may hold several members.
 	rhythm *rhythm

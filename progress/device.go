@@ -35,6 +35,8 @@ type device struct {
 	// arrivals stamps unexpected messages.
 	arrivals    uint64
 	expectation expectation
+	// desks is nil until a receive first waits for a neighbour.
+	desks *[deskCount]desk
 
 	// unattended is set while the background goroutine sleeps without a timeout.
 	unattended bool

@@ -38,7 +38,7 @@ const (
 func (c *Channel) expect(buf []byte, t *Type, source, tag int) (size int, ok bool) {
 	d, e := c.receiver(source, tag), c.engine
 	if len(buf) >= d.eagerBelow || uint(source) >= uint(len(c.group.Members)) || tag < 0 ||
-		e.crowded || c.rhythm != nil && c.isNeighbour(source) || e.queued.Load() != 0 || !d.lock.TryLock() {
+		e.crowded || e.queued.Load() != 0 || !d.lock.TryLock() {
 		return 0, false
 	}
 	x := &d.expectation

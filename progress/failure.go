@@ -30,6 +30,7 @@ func (e *Engine) obstacle(scope uint64, tag int64) *cause {
 // its doomed messages. The device's lock keeps the selected ops from being
 // recycled meanwhile.
 func (d *device) sweep(stranded func(r *op) *cause) {
+	d.clearDesks()
 	d.engine.eachTable(func(table *matching.Table[*op]) { d.sweepTable(table, stranded) })
 }
 

@@ -21,8 +21,8 @@ type placement struct {
 	places []place
 	// width is one more than the highest slot.
 	width int
-	// local is set if all members share a rank, and pinned if all have devices.
-	local, pinned bool
+	// local is set if all members share a rank.
+	local bool
 	// crowded is set if this rank's members outnumber its processors.
 	crowded bool
 }
@@ -31,8 +31,11 @@ type placement struct {
 type place struct {
 	// slot tells apart the members of one rank. It picks the member's scope.
 	slot uint32
-	// endpoint is the member's own device, or negative if it shares the rank's.
+	// endpoint is the member's device, and dev that if it is this rank's. Unless it
+	// is pinned there, assertions can move it.
 	endpoint int32
+	dev      *device
+	pinned   bool
 }
 
 // Place returns a group whose member i lives in the job's rank ranks[i], seen from
@@ -51,7 +54,7 @@ func (e *Engine) Place(ranks []int32, devices map[int]Address) (Group, error) {
 		if uint(rank) >= uint(len(slots)) {
 			return refuse("member %d is in rank %d, outside 0 to %d", i, rank, len(slots)-1)
 		}
-		places[i] = place{slot: slots[rank], endpoint: -1}
+		places[i] = place{slot: slots[rank], endpoint: int32(e.endpoint(int(rank), int(slots[rank]%e.peers[rank].devices)))}
 		slots[rank]++
 	}
 	for i, address := range devices {
@@ -63,7 +66,12 @@ func (e *Engine) Place(ranks []int32, devices map[int]Address) (Group, error) {
 		if uint(i) >= uint(len(ranks)) || rank != int(ranks[i]) || rank == e.rank && index >= len(e.allDevices()) {
 			return refuse("the device of member %d is not one of its rank's", i)
 		}
-		places[i].endpoint = int32(endpoint)
+		places[i].endpoint, places[i].pinned = int32(endpoint), true
+	}
+	for i, rank := range ranks {
+		if int(rank) == e.rank {
+			places[i].dev = e.deviceAt(int(places[i].endpoint))
+		}
 	}
 	crowded := e.crowded || int(slots[e.rank]) > min(runtime.GOMAXPROCS(0), e.job.Info().CPUs)
 	return Group{Members: ranks, placement: newPlacement(ranks, places, crowded)}, nil
@@ -73,11 +81,10 @@ func (e *Engine) Place(ranks []int32, devices map[int]Address) (Group, error) {
 const MaxMembers = maxRanks
 
 func newPlacement(ranks []int32, places []place, crowded bool) *placement {
-	p := &placement{places: places, width: 1, local: true, pinned: true, crowded: crowded}
+	p := &placement{places: places, width: 1, local: true, crowded: crowded}
 	for i, at := range places {
 		p.width = max(p.width, int(at.slot)+1)
 		p.local = p.local && ranks[i] == ranks[0]
-		p.pinned = p.pinned && at.endpoint >= 0
 	}
 	return p
 }
@@ -111,7 +118,7 @@ func (g Group) Width() int {
 
 func (g *Group) place(member int) place {
 	if g.placement == nil {
-		return place{endpoint: -1}
+		return place{}
 	}
 	return g.places[member]
 }

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -9,90 +10,131 @@ import (
 	"github.com/gompi/gompi/transport"
 )
 
-// A message within a rank takes the loop of its destination's device. Its sender
-// matches and copies it, so its receiver has nothing to poll for.
+// Neighbours are members of one rank. A message between them takes the loop of its
+// destination's device. Its sender matches and copies it, so its receiver has
+// nothing to poll for.
 //
-// That receiver can spin, and keep its core, or doze: park in the op itself, to be
-// woken on the sender's processor. Dozing keeps every cache line on one core, and
-// wins if the members have no work that two cores could share, or no cores.
+// That receiver can linger, and keep its core, or doze: park, to be woken on the
+// sender's processor. Dozing keeps every cache line on one core, and wins if the
+// neighbours have no work that two cores could share, or too few cores.
 
 // clearLoop reports whether l is a loop on which no message would be overtaken.
 func (l *link) clearLoop() bool { return l.loop && l.messages.head == nil && !l.down }
 
-// deliver passes an eager message round a clear loop.
+// deliver passes a message round a loop.
 func (l *link) deliver(h transport.Header, payload []byte) {
-	if l.dev.Received(l.endpoint, h, payload); !l.idle() {
-		l.loopBack()
+	if d := l.dev; d.desks == nil || !d.desk(h.A).serve(h, payload) {
+		d.Received(l.endpoint, h, payload)
+	} else if l.repay(h.A, 1, eagerCost(len(payload))) {
+		l.credit, l.owed = l.credit+l.owed, 0
 	}
 }
 
-// A rhythm times a member's waits for others of its rank.
+// isNeighbour reports whether a source is certain to be one. It need not be valid.
+func (c *Channel) isNeighbour(source int) bool {
+	members := c.group.Members
+	return c.rhythm != nil && uint(source) < uint(len(members)) && int(members[source]) == c.engine.rank
+}
+
+// unburdened reports whether the device can do without a caller's polls.
+func (d *device) unburdened() bool {
+	return d.held == 0 && len(d.transfers.free) == len(d.transfers.all)
+}
+
+// A rhythm times a member's waits for neighbours. Goroutines that share the member
+// may lose each other's counts.
 type rhythm struct {
-	waits atomic.Uint32
-	// quick is set if the last bar, which ended at since, was.
-	quick atomic.Bool
+	// quick is 1 if the last bar was.
+	waits, quick uint32
+	// since is when this bar began, or zero if it has had a long wait.
 	since atomic.Int64
 }
 
 const (
 	// bar is how many waits share a look at the clock.
 	bar = 64
-	// quickBeat is the time from wait to wait below which nearly all of it is spent
-	// on messages, even between distant cores.
-	quickBeat = 2500 * time.Nanosecond
+	// quickBeat is the time from wait to wait below which most of it is spent on
+	// messages, even between distant cores.
+	quickBeat = 2 * time.Microsecond
 )
 
-// beat counts a wait, and reports whether they come in quick succession.
-func (r *rhythm) beat() bool {
-	if r.waits.Add(1)%bar == 0 {
-		now := int64(proc.Now())
-		r.quick.Store(now-r.since.Swap(now) < int64(bar*quickBeat))
+// dozes counts a wait for a neighbour on d, and reports whether it should doze.
+func (c *Channel) dozes(d *device) bool {
+	r := c.rhythm
+	waits := atomic.LoadUint32(&r.waits) + 1
+	if spin.StoreRelease(&r.waits, waits); waits%bar == 0 {
+		now, quick := int64(proc.Now()), uint32(0)
+		if now-r.since.Swap(now) < int64(bar*quickBeat) {
+			quick = 1
+		}
+		spin.StoreRelease(&r.quick, quick)
 	}
-	return r.quick.Load()
+	return (c.group.crowded || atomic.LoadUint32(&r.quick) != 0) && d.mode() != Manual
 }
 
-// awaitsNeighbour reports whether only a sender of this rank can complete the
-// pending op o, and its device has no other need of a poller.
-func (o *op) awaitsNeighbour() bool {
-	c, d := o.ch, o.dev
-	if o.kind != kindReceive && o.kind != kindProbe && o.kind != kindClaim || c.rhythm == nil {
-		return false
-	}
-	return c.isNeighbour(int(o.entry.Key.Source)) && d.held == 0 && len(d.transfers.free) == len(d.transfers.all)
-}
-
-// isNeighbour reports whether a valid source of a placed channel is in this rank.
-func (c *Channel) isNeighbour(source int) bool {
-	return c.group.local || source >= 0 && int(c.group.Members[source]) == c.engine.rank
-}
-
-// awaitNeighbour is the start of a wait. If r awaits a neighbour, it spins briefly,
-// or dozes until r completes or has bulk to move. A dozer cannot watch a context.
-func (r Request) awaitNeighbour(mayDoze bool) {
+// linger spins briefly while *state is as given, and reports whether it has changed.
+func (c *Channel) linger(state *uint32, was uint32) bool {
 	const spins = 128
+	for i := 0; !c.group.crowded && c.engine.queued.Load() == 0; i++ {
+		if atomic.LoadUint32(state) != was {
+			return true
+		}
+		if spin.Pause(); i == spins {
+			c.rhythm.since.Store(0)
+			break
+		}
+	}
+	return false
+}
+
+// awaitsNeighbour reports whether only a neighbour can complete the pending op o.
+func (o *op) awaitsNeighbour() bool {
+	c := o.ch
+	return (o.kind == kindReceive || o.kind == kindProbe || o.kind == kindClaim) && c.rhythm != nil &&
+		(c.group.local || c.isNeighbour(int(o.entry.Key.Source)))
+}
+
+// awaitNeighbour is the start of a wait. If r awaits a neighbour, it lingers, or
+// dozes until r completes or has bulk to move. A dozer cannot watch a context.
+func (r Request) awaitNeighbour(mayDoze bool) {
 	d := r.lock()
 	if d == nil {
 		return
 	}
-	o, e := r.op, d.engine
-	near := o.awaitsNeighbour()
-	if near && mayDoze && !o.berth.Taken() && (o.ch.group.crowded || o.ch.rhythm.beat()) {
+	switch o, c := r.op, r.op.ch; {
+	case !o.awaitsNeighbour() || !d.unburdened():
+		d.lock.Unlock()
+	case mayDoze && !o.berth.Taken() && c.dozes(d):
 		o.rare = true
 		o.berth.Park(&d.lock)
-		e.queued.Add(-1)
-		return
-	}
-	near = near && !o.ch.group.crowded
-	d.lock.Unlock()
-	for i := 0; near && i < spins && r.Pending() && e.queued.Load() == 0; i++ {
-		spin.Pause()
+	default:
+		d.lock.Unlock()
+		c.linger(&o.state, r.use)
 	}
 }
 
 // rouse wakes the op's dozer, if it has one.
 func (o *op) rouse() {
 	if o.berth.Taken() {
-		o.dev.engine.queued.Add(1)
-		o.berth.Wake()
+		o.dev.engine.rouse(&o.berth)
 	}
+}
+
+// roused is a bit of an engine's count of queued waiters. It stands for all dozers
+// that were woken since a poller last yielded, which spares them counting.
+const roused = 1 << 30
+
+func (e *Engine) rouse(b *proc.Berth) {
+	if e.queued.Load()&roused == 0 {
+		e.queued.Or(roused)
+	}
+	b.Wake()
+}
+
+// yield gives the processor to the waiters that are queued for it.
+func (e *Engine) yield() {
+	if e.queued.Load()&roused != 0 {
+		e.queued.And(^roused)
+	}
+	runtime.Gosched()
 }

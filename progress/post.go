@@ -158,7 +158,7 @@ func (l *link) sendEager(h transport.Header, payload []byte) (sent, starved bool
 	case !l.spend(cost):
 		return false, true
 	case l.clearLoop():
-		l.dev.Received(l.endpoint, h, payload)
+		l.deliver(h, payload)
 	case l.loop || !l.direct && !l.clear() || !l.transmit(h, payload, true):
 		l.credit += cost
 		return false, false

@@ -10,7 +10,18 @@ import (
 
 // Recv receives one message into buf, which holds elements of type t.
 func (c *Channel) Recv(buf []byte, t *Type, source, tag int) (Status, error) {
-	if size, ok := c.expect(buf, t, source, tag); ok {
+	size, ok := 0, false
+	if !c.isNeighbour(source) {
+		size, ok = c.expect(buf, t, source, tag)
+	} else if x, doze := c.sit(buf, t, source, tag); x != nil {
+		// Here, because each frame that a parked goroutine returns from is a
+		// mispredicted branch.
+		if doze {
+			x.berth.Park(&x.dev.lock)
+		}
+		size, ok = x.leave()
+	}
+	if ok {
 		return Status{Source: source, Tag: tag, Count: t.count(size)}, nil
 	}
 	return c.receive(kindReceive, buf, t, source, tag).finish()

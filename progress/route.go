@@ -8,7 +8,7 @@ import (
 
 // A message and every receive that could take it must meet on one device, and
 // messages that keep their order must share a link. So a member's device follows
-// from the channel's lane, its slot, and those parts of an envelope that no
+// from the channel's lane or its own place, and those parts of an envelope that no
 // receive leaves open.
 
 // An Assertion is a set of things that a channel's users do without, each of which
@@ -37,12 +37,8 @@ func (c *Channel) Assert(a Assertion) Channel {
 // seat works out what follows from the channel's group and assertions.
 func (c *Channel) seat() {
 	g := &c.group
-	c.dev = c.engine.deviceAt(c.endpoint(g.Rank))
-	if g.placement == nil {
-		c.routed = c.asserted != 0
-		return
-	}
-	if c.routed = g.width > 1 || !g.pinned; g.width > 1 {
+	c.dev, c.routed = c.engine.deviceAt(c.endpoint(g.Rank)), c.asserted != 0 || g.Width() > 1
+	if g.Width() > 1 {
 		c.rhythm = new(rhythm)
 		if e := c.engine; !e.seated.Load() {
 			e.seated.Store(true)
@@ -81,11 +77,14 @@ func (c *Channel) endpoint(member int) int { return c.shifted(member, 0) }
 
 // shifted is endpoint, some lanes further on if the member shares its devices.
 func (c *Channel) shifted(member int, lanes uint32) int {
-	p := c.group.place(member)
-	if p.endpoint >= 0 {
+	if c.group.placement == nil {
+		return c.laneEndpoint(member, c.lane+lanes)
+	}
+	p := &c.group.places[member]
+	if p.pinned || lanes == 0 {
 		return int(p.endpoint)
 	}
-	return c.laneEndpoint(member, c.lane+p.slot+lanes)
+	return c.laneEndpoint(member, p.slot+lanes)
 }
 
 // shift returns how many lanes the assertions move a member's traffic with a peer.
@@ -112,11 +111,11 @@ func (c *Channel) spread(peer, tag int) *device {
 }
 
 // sender returns the device of a send, whose destination need not be valid.
-func (c *Channel) sender(dest, tag int) (d *device) {
-	if !c.routed || uint(dest) >= uint(len(c.group.Members)) {
+func (c *Channel) sender(dest, tag int) *device {
+	if uint(dest) >= uint(len(c.group.Members)) {
 		return c.dev
 	}
-	d, _, _ = c.route(dest, tag)
+	d, _, _ := c.route(dest, tag)
 	return d
 }
 

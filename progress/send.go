@@ -68,12 +68,15 @@ func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
 	}
 	endpoint, scope, cost := 0, c.scope, eagerCost(len(buf))
 	switch {
-	case c.routed:
+	case c.asserted != 0:
 		d, endpoint, scope = c.route(dest, tag)
 	case c.group.placement == nil:
 		endpoint = c.laneEndpoint(dest, c.lane)
 	default:
-		endpoint = int(c.group.places[dest].endpoint)
+		p := &c.group.places[dest]
+		if endpoint, scope = int(p.endpoint), c.base+p.offset(); p.dev != nil {
+			d = p.dev
+		}
 	}
 	h := envelope(verbEager, scope, tag, c.group.Rank, t.Signature)
 	if !d.lock.Grab() {
@@ -85,7 +88,9 @@ func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
 	if sent {
 		l.credit -= cost
 		if l.sent += reported(scope); l.loop {
-			l.deliver(h, buf)
+			if l.deliver(h, buf); !l.idle() {
+				l.loopBack()
+			}
 		}
 	}
 	d.lock.Unlock()

@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"runtime"
 	"time"
 
 	"github.com/gompi/gompi/internal/proc"
@@ -78,7 +77,7 @@ func (p *pacer) consider(d *device, result pollResult) pace {
 	if e.queued.Load() != 0 || e.sharesProcessors || now-p.yielded >= courtesy {
 		p.yielded = now
 		e.queued.Add(1)
-		runtime.Gosched()
+		e.yield()
 		e.queued.Add(-1)
 	}
 	if e.sharesCores {
@@ -159,7 +158,7 @@ func (d *device) glance() {
 // giveWay lets others run that need the processor of a caller who found nothing to do.
 func (e *Engine) giveWay() {
 	if e.sharesProcessors || e.queued.Load() != 0 {
-		runtime.Gosched()
+		e.yield()
 	}
 	if e.sharesCores {
 		spin.YieldCore()
