@@ -31,8 +31,9 @@ func (l *link) fund() {
 		l.credit, l.window = e.firstWindow(l.rank), e.firstWindow(e.rank)
 		return
 	}
-	const share = 64 // Leaves some for any number of later links.
-	if l.window = e.lend(min(leastGrant, int(e.reserve.Load()/share))); l.loop {
+	// Each gets less than the last, so that thousands take only a part of the reserve.
+	share := e.settings.UnexpectedBudget / 32 / (16 + int(e.late.links.Add(1)))
+	if l.window = e.lend(min(share, leastGrant)); l.loop {
 		l.credit = l.window
 		return
 	}

@@ -58,11 +58,14 @@ type sink struct {
 
 // newSinkJob returns rank 0's end of a channel to rank 1, and its back end.
 func newSinkJob(tb testing.TB, limits transport.Limits) (*Channel, *sink) {
-	open := func(transport.Config) (transport.Device, error) {
-		return &sink{limits: limits, wake: make(chan struct{}, 1), closed: make(chan struct{})}, nil
-	}
-	c := everyone(newJob(tb, 2, WithDevices(1), WithBackend(transport.Backend{Name: "sink", Open: open}))[0], 0)
+	c := everyone(newJob(tb, 2, WithDevices(1), WithBackend(sinks(limits)))[0], 0)
 	return c, c.dev.port.(*sink)
+}
+
+func sinks(limits transport.Limits) transport.Backend {
+	return transport.Backend{Name: "sink", Open: func(transport.Config) (transport.Device, error) {
+		return &sink{limits: limits, wake: make(chan struct{}, 1), closed: make(chan struct{})}, nil
+	}}
 }
 
 func (s *sink) Address() []byte             { return []byte("sink") }

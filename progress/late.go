@@ -34,6 +34,8 @@ type lateDevices struct {
 	all atomic.Pointer[[]*device]
 	// learned maps other devices' endpoints to their [networkAddresses].
 	learned sync.Map
+	// links counts those that have a late device at either end.
+	links atomic.Int32
 
 	// mu is held while a device opens, and guards idle: those that were closed.
 	mu   sync.Mutex

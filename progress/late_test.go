@@ -130,3 +130,34 @@ func TestFailureReachesLateDevices(t *testing.T) {
 	_, err = engines[0].NewDevice()
 	require.ErrorIs(t, err, ErrFailed)
 }
+
+func TestManyLateLinksLeaveSomeReserve(t *testing.T) {
+	const ranks = 16
+	e := newJob(t, ranks, WithDevices(1), WithBackend(sinks(sharedMemoryLimits)))[0]
+	reserve, d := e.reserve.Load(), e.devices[0]
+	d.locked(func() {
+		for endpoint := ranks; endpoint < ranks*MaxDevices; endpoint++ {
+			require.GreaterOrEqual(t, d.linkTo(endpoint).window, eagerCost(8))
+		}
+	})
+	assert.Greater(t, e.reserve.Load(), reserve/2)
+}
+
+func FuzzLearn(f *testing.F) {
+	e := newJob(f, 3, pairsOnHosts)[0]
+	d, err := e.NewDevice()
+	require.NoError(f, err)
+	for _, a := range []Address{{}, d.Address(), e.Device(0).Address()} {
+		f.Add(a[:])
+	}
+	f.Fuzz(func(t *testing.T, b []byte) {
+		var a Address
+		copy(a[:], b)
+		if endpoint, err := e.Learn(a); err != nil {
+			require.ErrorIs(t, err, ErrArgument)
+		} else {
+			require.Less(t, endpoint, MaxDevices*e.Size())
+			require.NotEmpty(t, e.address(endpoint))
+		}
+	})
+}

@@ -29,8 +29,7 @@ type address struct {
 	speed int
 }
 
-// ownAddresses lists those of the interfaces that are up. Link-local IPv6 ones are
-// left out: they mean nothing without the name of the dialler's interface.
+// ownAddresses lists those of the interfaces that are up.
 func ownAddresses() (own []address, err error) {
 	interfaces, err := net.Interfaces()
 	if err != nil {
@@ -41,13 +40,22 @@ func ownAddresses() (own []address, err error) {
 			continue
 		}
 		addrs, _ := i.Addrs() // It may have just gone.
-		for _, a := range addrs {
-			if p, err := netip.ParsePrefix(a.String()); err == nil && (p.Addr().Is4() || !p.Addr().IsLinkLocalUnicast()) {
-				own = append(own, address{p, i.Name, linkSpeed(i.Name)})
-			}
+		for _, p := range prefixes(addrs) {
+			own = append(own, address{p, i.Name, linkSpeed(i.Name)})
 		}
 	}
 	return own, nil
+}
+
+// prefixes leaves out link-local IPv6 addresses: they mean nothing without the name
+// of the dialler's interface.
+func prefixes(addrs []net.Addr) (usable []netip.Prefix) {
+	for _, a := range addrs {
+		if p, err := netip.ParsePrefix(a.String()); err == nil && (p.Addr().Is4() || !p.Addr().IsLinkLocalUnicast()) {
+			usable = append(usable, p)
+		}
+	}
+	return usable
 }
 
 func linkSpeed(name string) int {
@@ -145,15 +153,15 @@ func falseFirst(a, b bool) int {
 // order arranges another host's addresses for dialling from one that has own.
 // Those on a common subnet come first. Those that both hosts have, such as
 // docker0's, would lead back here, and are dropped unless there are no others.
-func order(own []address, remote []netip.AddrPort) []netip.AddrPort {
+func order(own []netip.Prefix, remote []netip.AddrPort) []netip.AddrPort {
 	foreign := slices.DeleteFunc(slices.Clone(remote), func(r netip.AddrPort) bool {
-		return slices.ContainsFunc(own, func(a address) bool { return a.Addr() == r.Addr() })
+		return slices.ContainsFunc(own, func(p netip.Prefix) bool { return p.Addr() == r.Addr() })
 	})
 	if len(foreign) == 0 {
 		return remote
 	}
 	routed := func(r netip.AddrPort) bool {
-		return !slices.ContainsFunc(own, func(a address) bool { return !a.unlikely() && a.Contains(r.Addr()) })
+		return !slices.ContainsFunc(own, func(p netip.Prefix) bool { return p.Contains(r.Addr()) })
 	}
 	slices.SortStableFunc(foreign, func(a, b netip.AddrPort) int { return falseFirst(routed(a), routed(b)) })
 	return foreign

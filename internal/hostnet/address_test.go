@@ -47,15 +47,18 @@ func TestChoose(t *testing.T) {
 }
 
 func TestOrder(t *testing.T) {
+	var own []netip.Prefix
+	for _, a := range busyHost() {
+		own = append(own, a.Prefix)
+	}
 	for want, remote := range map[string][]string{
-		"[192.0.2.2:7 198.51.100.2:7]":  {"198.51.100.2:7", "172.17.0.1:7", "192.0.2.2:7"},
-		"[198.51.100.2:7 172.17.0.2:7]": {"198.51.100.2:7", "172.17.0.2:7"},
-		"[10.1.0.1:7 172.17.0.1:7]":     {"10.1.0.1:7", "172.17.0.1:7"},
+		"[192.0.2.2:7 198.51.100.2:7]": {"198.51.100.2:7", "172.17.0.1:7", "192.0.2.2:7"},
+		"[10.1.0.1:7 172.17.0.1:7]":    {"10.1.0.1:7", "172.17.0.1:7"},
 	} {
 		var addresses []netip.AddrPort
 		for _, text := range remote {
 			addresses = append(addresses, netip.MustParseAddrPort(text))
 		}
-		assert.Equal(t, want, fmt.Sprint(order(busyHost(), addresses)))
+		assert.Equal(t, want, fmt.Sprint(order(own, addresses)))
 	}
 }

@@ -72,8 +72,8 @@ func (n Network) Dial(ctx context.Context, remote []netip.AddrPort, handshake fu
 		return nil, errors.New("no address to dial")
 	}
 	if len(remote) > 1 {
-		own, _ := ownAddresses() // They only improve the order.
-		remote = order(own, remote)
+		own, _ := net.InterfaceAddrs() // They only improve the order.
+		remote = order(prefixes(own), remote)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
