@@ -191,7 +191,7 @@ func (e *Engine) config(index int) transport.Config {
 	return transport.Config{
 		Index: index, Secret: info.Secret, Packets: e.packets, Heap: e.heap,
 		Inline: e.settings.InlineLimit, HostRanks: info.HostRanks, Notice: e.tell,
-		SpansHosts: e.hosts > 1 && !info.InProcess, Interface: e.settings.TCPInterface,
+		SpansHosts: e.hosts > 1 && !info.InProcess, Interface: e.settings.TCPInterface, Silence: e.settings.Silence,
 	}
 }
 

@@ -19,12 +19,13 @@ import (
 // Join joins the job that launched this process, or starts a job of one rank.
 // It returns once all ranks have joined.
 func Join(opts ...Option) (*Engine, error) {
-	job, err := bootstrap.Join(os.Environ())
+	// A rank with bad settings joins with the defaults, to fail the job below.
+	s, _ := loadSettings(false, opts)
+	job, err := bootstrap.Join(os.Environ(), bootstrap.Options{Silence: s.Silence, JoinTimeout: s.JoinTimeout, Interface: s.TCPInterface})
 	if err != nil {
 		return nil, fmt.Errorf("gompi: %w", err)
 	}
-	s, err := loadSettings(!job.Info().Launched, opts)
-	if err != nil {
+	if s, err = loadSettings(!job.Info().Launched && job.Info().Rank == 0, opts); err != nil {
 		return nil, abandon(job, err)
 	}
 	return start(job, s, backends(s, job.Info()))

@@ -56,6 +56,18 @@ func WithProgress(m Mode) Option {
 	return func(s *settings.Settings) { s.Progress = m }
 }
 
+// WithSilence sets how long a host may fail to answer before the job fails.
+// gompirun's own watch on hosts follows only the variable.
+func WithSilence(d time.Duration) Option {
+	return func(s *settings.Settings) { s.Silence = d }
+}
+
+// WithJoinTimeout sets how long a rank waits for all others to join, under a
+// launcher other than gompirun.
+func WithJoinTimeout(d time.Duration) Option {
+	return func(s *settings.Settings) { s.JoinTimeout = d }
+}
+
 // WithSingleCopy says whether shared memory may copy straight between
 // processes, with process_vm_readv and process_vm_writev.
 func WithSingleCopy(allowed bool) Option {

@@ -42,6 +42,14 @@ func WithSpin(d time.Duration) Option { return progress.WithSpin(d) }
 // that sleeps until there is traffic.
 func WithProgress(m progress.Mode) Option { return progress.WithProgress(m) }
 
+// WithSilence sets how long a host may fail to answer before the job fails.
+// gompirun's own watch on hosts follows only the variable.
+func WithSilence(d time.Duration) Option { return progress.WithSilence(d) }
+
+// WithJoinTimeout sets how long a rank waits for all others to join, under a
+// launcher other than gompirun.
+func WithJoinTimeout(d time.Duration) Option { return progress.WithJoinTimeout(d) }
+
 // WithSingleCopy says whether shared memory may copy straight between processes.
 func WithSingleCopy(allowed bool) Option { return progress.WithSingleCopy(allowed) }
 

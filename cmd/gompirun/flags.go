@@ -1,94 +1,156 @@
 package main
 
 import (
+	"cmp"
 	"errors"
-	"flag"
 	"fmt"
-	"io"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/gompi/gompi/internal/launch"
+	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/hosts"
 	"github.com/gompi/gompi/internal/settings"
 )
 
-const usage = `Usage: gompirun [flags] PROGRAM [arguments]
+const usage = `Usage: gompirun [flags] PROGRAM [arguments] [: [flags] PROGRAM [arguments]]...
 
-Starts the ranks of a gompi job on this host. PROGRAM is an executable, or a Go
-package (a directory, an import path or .go files) that is built once.
+Starts the ranks of a gompi job. PROGRAM is an executable, or a Go package (a
+directory, an import path or .go files) that is built once.
 
-  -n, -np N        number of ranks (default 1)
+  -n N             number of ranks (default one per slot, or 1)
+  -host LIST       hosts and their slots, such as a:4,b:4 or n[1-8]
+  -hostfile FILE   the same from a file of Open MPI's, Hydra's or PBS's
+  -ppn N           ranks per host
+  -map-by node     deal ranks to hosts in turn, instead of filling each
+  -wdir DIR        working directory of the ranks
+  -ssh COMMAND     what reaches other hosts (default srun in Slurm, else ssh)
   -transport LIST  transports allowed, separated by commas (default auto)
   -x NAME[=value]  set a variable in every rank; may be repeated
+  -env NAME value  set a variable in the ranks of one program
   -bind auto|none  divide the CPUs among the ranks, or do not (default auto)
   -tag-output      start each line of output with its rank
   -timeout TIME    end the job after TIME, such as 90 or 1m30s, with status 124
   -version         print the version
+
+The usual spellings of Open MPI's mpirun and Hydra's mpiexec work too.
 `
 
-const maxRanks = 1 << 16
+// These end the reading of a command line.
+var (
+	errHelp    = errors.New("help requested")
+	errVersion = errors.New("version requested")
+)
 
-// errVersion is to -version what flag.ErrHelp is to -h.
-var errVersion = errors.New("version requested")
-
-func parseFlags(args []string) (launch.Config, error) {
-	cfg := launch.Config{Ranks: 1, Bind: true}
-	flags := flag.NewFlagSet("gompirun", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	ranks := func(text string) (err error) {
-		if cfg.Ranks, err = strconv.Atoi(text); err != nil || cfg.Ranks < 1 || cfg.Ranks > maxRanks {
-			return fmt.Errorf("want a number of ranks from 1 to %d", maxRanks)
-		}
-		return nil
-	}
-	flags.Func("n", "", ranks)
-	flags.Func("np", "", ranks)
-	flags.Func("transport", "", func(text string) error {
-		entry := settings.TransportVariable + "=" + text
-		cfg.Environ = append(cfg.Environ, entry)
-		_, err := settings.Load([]string{entry})
-		return err
-	})
-	flags.Func("x", "", func(text string) error { return export(&cfg, text) })
-	flags.Func("bind", "", func(text string) error {
-		if cfg.Bind = text == "auto"; !cfg.Bind && text != "none" {
-			return errors.New("want auto or none")
-		}
-		return nil
-	})
-	flags.BoolVar(&cfg.TagOutput, "tag-output", false, "")
-	flags.Func("timeout", "", func(text string) (err error) {
-		cfg.Timeout, err = parseTimeout(text)
-		return err
-	})
-	showVersion := flags.Bool("version", false, "")
-
-	if err := flags.Parse(args); err != nil {
-		return cfg, err
-	}
-	if *showVersion {
-		return cfg, errVersion
-	}
-	if cfg.Command = flags.Args(); len(cfg.Command) == 0 || cfg.Command[0] == "" {
-		return cfg, errors.New("no program to run")
-	}
-	return cfg, nil
+// A flag takes a fixed number of values. Package flag cannot serve, since the
+// other launchers' flags take up to two.
+type flag struct {
+	names  string // Separated by spaces; ours comes first.
+	values int
+	apply  func(c *commandLine, values []string) error
 }
 
-// export handles -x. Ranks inherit all variables, so a bare name is only checked.
-func export(cfg *launch.Config, text string) error {
-	name, _, hasValue := strings.Cut(text, "=")
-	_, inherited := os.LookupEnv(name)
-	switch {
-	case name == "":
-		return errors.New("want NAME or NAME=value")
-	case hasValue:
-		cfg.Environ = append(cfg.Environ, text)
-	case !inherited:
-		cfg.Warnings = append(cfg.Warnings, fmt.Sprintf("-x %s: no such variable is set", name))
+var flags = []flag{
+	{"n np c", 1, func(c *commandLine, v []string) (err error) { c.current.Ranks, err = parseRanks(v[0]); return err }},
+	{"host hosts H", 1, func(c *commandLine, v []string) error { return c.addHosts(hosts.ParseList(v[0])) }},
+	{"hostfile machinefile f", 1, func(c *commandLine, v []string) error { return c.addHosts(hosts.ReadFile(v[0])) }},
+	{"ppn N npernode perhost", 1, func(c *commandLine, v []string) (err error) { c.policy.PerHost, err = parseRanks(v[0]); return err }},
+	{"pernode", 0, func(c *commandLine, _ []string) error { c.policy.PerHost = 1; return nil }},
+	{"map-by", 1, (*commandLine).mapBy},
+	{"wdir wd", 1, func(c *commandLine, v []string) error { c.current.Dir = v[0]; return nil }},
+	{"ssh launcher-exec", 1, func(c *commandLine, v []string) error { c.SSH = v[0]; return nil }},
+	{"launcher", 1, (*commandLine).launcher},
+	{"mca prtemca", 2, (*commandLine).mca},
+	{"transport", 1, setting(settings.TransportVariable)},
+	{"iface", 1, setting("GOMPI_TCP_INTERFACE")},
+	{"x", 1, (*commandLine).export},
+	{"genv", 2, func(c *commandLine, v []string) error { return setVariable(&c.Environ, v) }},
+	{"env", 2, func(c *commandLine, v []string) error { return setVariable(&c.current.Environ, v) }},
+	{"bind bind-to", 1, (*commandLine).bind},
+	{"tag-output l prepend-rank", 0, func(c *commandLine, _ []string) error { c.TagOutput = true; return nil }},
+	{"timeout", 1, func(c *commandLine, v []string) (err error) { c.Timeout, err = parseTimeout(v[0]); return err }},
+	// These ask for what gompirun always does.
+	{"oversubscribe allow-run-as-root genvall envall", 0, func(*commandLine, []string) error { return nil }},
+	{"version V", 0, func(*commandLine, []string) error { return errVersion }},
+	{"h help", 0, func(*commandLine, []string) error { return errHelp }},
+}
+
+func parseRanks(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > bootstrap.MaxRanks {
+		return 0, fmt.Errorf("want a number of ranks from 1 to %d", bootstrap.MaxRanks)
 	}
+	return n, nil
+}
+
+var perNode = regexp.MustCompile(`^ppr:(\d+):node$`)
+
+func (c *commandLine) mapBy(v []string) (err error) {
+	rule := strings.TrimSuffix(strings.ToLower(v[0]), ":oversubscribe")
+	if m := perNode.FindStringSubmatch(rule); m != nil {
+		c.policy.PerHost, err = parseRanks(m[1])
+		return err
+	}
+	if c.policy.Cyclic = rule == "node"; !c.policy.Cyclic && rule != "slot" && rule != "core" && rule != "" {
+		return errors.New("want slot, node or ppr:N:node")
+	}
+	return nil
+}
+
+func (c *commandLine) launcher(v []string) error {
+	if v[0] == "ssh" || v[0] == "rsh" {
+		c.SSH = cmp.Or(c.SSH, v[0])
+	} else if v[0] != "slurm" {
+		return errors.New("want ssh, rsh or slurm")
+	}
+	return nil
+}
+
+func (c *commandLine) mca(v []string) error {
+	if v[0] == "plm_ssh_agent" || v[0] == "plm_rsh_agent" {
+		c.SSH = v[1]
+	} else {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("-mca %s is Open MPI's, and is ignored", v[0]))
+	}
+	return nil
+}
+
+func (c *commandLine) bind(v []string) error {
+	if c.Bind = v[0] == "auto" || v[0] == "core"; !c.Bind && v[0] != "none" {
+		return errors.New("want auto or none")
+	}
+	return nil
+}
+
+// setting returns a flag's action that sets a variable.
+func setting(variable string) func(*commandLine, []string) error {
+	return func(c *commandLine, v []string) error {
+		entry := variable + "=" + v[0]
+		c.Environ = append(c.Environ, entry)
+		_, err := settings.Load([]string{entry})
+		return err
+	}
+}
+
+// export handles -x. Ranks inherit nearly all variables anyway.
+func (c *commandLine) export(v []string) error {
+	name, value, hasValue := strings.Cut(v[0], "=")
+	if name != "" && !hasValue {
+		if value, hasValue = os.LookupEnv(name); !hasValue {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("-x %s: no such variable is set", name))
+			return nil
+		}
+	}
+	return setVariable(&c.Environ, []string{name, value})
+}
+
+func setVariable(environ *[]string, v []string) error {
+	if v[0] == "" || strings.Contains(v[0], "=") {
+		return errors.New("want a variable's NAME")
+	}
+	*environ = append(*environ, v[0]+"="+v[1])
 	return nil
 }
 

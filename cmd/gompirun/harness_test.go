@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/launch"
 )
 
 // The test binary also plays the launcher and the ranks, by its first argument.
@@ -27,6 +28,9 @@ const watchdog = 60 * time.Second
 var self string
 
 func TestMain(m *testing.M) {
+	if status, ok := launch.Resume(); ok {
+		os.Exit(status)
+	}
 	self, _ = os.Executable()
 	if len(os.Args) > 1 {
 		switch os.Args[1] {
@@ -49,7 +53,7 @@ func TestMain(m *testing.M) {
 
 // rank joins the job and acts out a script. Rank 1 is the one that misbehaves.
 func rank(script string) error {
-	job, err := bootstrap.Join(os.Environ())
+	job, err := bootstrap.Join(os.Environ(), bootstrap.Options{})
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,8 @@
-// Gompirun starts the ranks of a gompi job on this host.
+// Gompirun starts the ranks of a gompi job.
 //
 // Usage:
 //
-//	gompirun [flags] PROGRAM [arguments]
+//	gompirun [flags] PROGRAM [arguments] [: [flags] PROGRAM [arguments]]...
 //
 // PROGRAM is an executable, or a Go package that gompirun builds once. Run
 // gompirun -h for the flags, and see docs/gompirun.md for the rest.
@@ -10,7 +10,6 @@ package main
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"runtime"
@@ -22,9 +21,12 @@ import (
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
-	cfg, err := parseFlags(args)
+	if status, ok := launch.Resume(); ok {
+		return status
+	}
+	cfg, err := parseCommandLine(args)
 	switch {
-	case errors.Is(err, flag.ErrHelp):
+	case errors.Is(err, errHelp):
 		fmt.Print(usage)
 	case errors.Is(err, errVersion):
 		fmt.Printf("gompirun %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)

@@ -3,8 +3,11 @@
 // other notices and learn that the job has failed.
 //
 // A rank sees a [Job], whatever started it. The rules of a job are written
-// once, in the hub: ranks in one process call it directly, and gompirun's
-// ranks reach it through a [Server].
+// once, in the hub. Where the hub lives depends on the launcher:
+//
+//	none       in the process, whose ranks call it directly
+//	gompirun   in gompirun, behind a [Server]; other hosts have a [Relay]
+//	any other  in rank 0, which the launcher's means only help the rest to find
 package bootstrap
 
 import (
@@ -31,7 +34,8 @@ type Job interface {
 	// that were not read, but not a failure that has arrived.
 	Events() <-chan Event
 	// Leave departs cleanly, once the job has taken all earlier broadcasts
-	// and failures. Later calls do nothing more.
+	// and failures. A rank that holds the hub of other processes stays until
+	// they have left too. Later calls do nothing more.
 	Leave() error
 }
 
@@ -45,7 +49,7 @@ type Info struct {
 	HostRanks int  // Ranks on this host.
 	HostCPUs  int  // CPUs that those ranks share between them.
 	CPUs      int  // CPUs that this rank counts as its own: at least one.
-	Launched  bool // A launcher started this process, and reports failures.
+	Launched  bool // gompirun started this process, and reports failures.
 	InProcess bool // All ranks are goroutines of this process.
 }
 
@@ -72,6 +76,14 @@ func (f *Failure) Error() string {
 		return f.Cause
 	}
 	return fmt.Sprintf("rank %d: %s", f.Rank, f.Cause)
+}
+
+// Status returns Code if it is an exit status that means failure, and else 1.
+func (f *Failure) Status() int {
+	if f.Code < 1 || f.Code > 255 {
+		return 1
+	}
+	return f.Code
 }
 
 func (f *Failure) event() Event { return Event{From: f.Rank, Failure: f} }

@@ -2,25 +2,21 @@ package bootstrap
 
 import (
 	"bufio"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"net"
-	"strconv"
 	"sync"
 	"syscall"
-	"time"
-
-	"github.com/gompi/gompi/internal/auth"
 )
 
-// A client is the Job of a rank that gompirun started. Its writes never wait
-// for another rank, because the server always reads.
+// A client is the Job of a rank whose hub is behind a server. Its writes never
+// wait for another rank, because the server always reads.
 type client struct {
 	*inbox
 	info Info
 	conn net.Conn
+	// mourn names the failure that the end of the connection means.
+	mourn func(err error) Failure
 
 	exchange sync.Mutex
 	cards    chan [][]byte // The answer to the one Exchange in progress.
@@ -37,53 +33,21 @@ type client struct {
 	leave sync.Once
 }
 
-// dial joins gompirun's job.
-func dial(environ []string) (Job, error) {
-	rank, err := strconv.Atoi(Getenv(environ, rankVariable))
-	if err != nil {
-		return nil, fmt.Errorf("%s is set, but %s=%q is not a rank", controlVariable, rankVariable, Getenv(environ, rankVariable))
-	}
-	secret, err := hex.DecodeString(Getenv(environ, secretVariable))
-	if err != nil || len(secret) == 0 {
-		return nil, fmt.Errorf("%s is set, but %s is missing or damaged", controlVariable, secretVariable)
-	}
-	conn, err := connect(Getenv(environ, controlVariable), secret, rank)
-	if err != nil {
-		return nil, fmt.Errorf("connecting to the gompirun that %s names: %w", controlVariable, err)
-	}
+// newClient takes over an authenticated connection, and completes info from the
+// server's welcome.
+func newClient(conn net.Conn, info Info, mourn func(error) Failure) (*client, error) {
 	c := &client{
-		info: Info{Rank: rank, Secret: secret, Hosts: 1, Launched: true}, conn: conn,
+		info: info, conn: conn, mourn: mourn,
 		cards: make(chan [][]byte, 1), failed: make(chan struct{}), done: make(chan struct{}),
 	}
 	if err := c.readWelcome(); err != nil {
 		conn.Close()
-		return nil, fmt.Errorf("joining gompirun's job: %w", err)
+		return nil, err
 	}
-	admitSiblings(conn)
 	feed := newFeed()
-	c.inbox = newInbox(feed, rank)
-	go c.read(feed)
+	c.inbox = newInbox(feed, info.Rank)
+	go c.read(feed, c.info.Size)
 	return c, nil
-}
-
-// connect returns an authenticated connection. It tries again if the listener's
-// queue is full, which a Unix socket reports instead of waiting, and if the
-// server lost patience because the job was suspended.
-func connect(address string, secret []byte, rank int) (net.Conn, error) {
-	const pause, attempts = 20 * time.Millisecond, 250
-	for attempt := 1; ; attempt++ {
-		conn, err := net.Dial(controlNetwork, address)
-		if err == nil {
-			if err = auth.Dial(conn, secret, appendNumbers(nil, rank)); err == nil {
-				return conn, nil
-			}
-			conn.Close()
-		}
-		if attempt == attempts || !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, auth.ErrInterrupted) {
-			return nil, err
-		}
-		time.Sleep(pause)
-	}
 }
 
 // readWelcome completes c.info.
@@ -94,14 +58,14 @@ func (c *client) readWelcome() error {
 		return err
 	case f.kind == kindRefusal:
 		return errors.New(string(f.data))
-	case f.kind != kindWelcome || !parseNumbers(f.data, &c.info.Size, &c.info.HostRanks, &c.info.HostCPUs, &c.info.CPUs):
+	case f.kind != kindWelcome || !parseNumbers(f.data, &c.info.Size, &c.info.Hosts, &c.info.HostRanks, &c.info.HostCPUs, &c.info.CPUs):
 		return f.unexpected()
 	}
 	return nil
 }
 
 // read takes the server's frames until it acknowledges Leave or is lost.
-func (c *client) read(feed *link) {
+func (c *client) read(feed *link, size int) {
 	defer close(c.done)
 	fail := func(f Failure) {
 		if c.failure == nil {
@@ -113,7 +77,7 @@ func (c *client) read(feed *link) {
 	r := bufio.NewReaderSize(c.conn, batchSize)
 	var cards [][]byte
 	for {
-		f, err := readFrame(r, c.info.Size)
+		f, err := readFrame(r, size)
 		switch {
 		case err != nil:
 		case f.kind == kindLeave:
@@ -123,7 +87,7 @@ func (c *client) read(feed *link) {
 		case f.kind == kindFailure:
 			fail(f.failure())
 		case f.kind == kindCard && f.rank == len(cards) && len(c.cards) == 0:
-			if cards = append(cards, f.data); len(cards) == c.info.Size {
+			if cards = append(cards, f.data); len(cards) == size {
 				c.cards <- cards
 				cards = nil
 			}
@@ -131,7 +95,7 @@ func (c *client) read(feed *link) {
 			err = f.unexpected()
 		}
 		if err != nil {
-			lost := Failure{Rank: Launcher, Code: 1, Cause: "lost the connection to gompirun" + detail(err)}
+			lost := c.mourn(err)
 			c.lost = &lost
 			fail(lost)
 			c.conn.Close()
@@ -203,7 +167,7 @@ func (c *client) Fail(f Failure) {
 	if f.Code != int(int32(f.Code)) {
 		f.Code = 1
 	}
-	_ = c.send(eventFrame(f.event())) // A lost launcher is itself a failure.
+	_ = c.send(failureFrame(kindFailure, c.info.Rank, f)) // A lost launcher is itself a failure.
 }
 
 func (c *client) Leave() error {

@@ -1,13 +1,15 @@
 package bootstrap
 
-// A link is a place in a feed: an unbounded list of events with one writer and
-// any number of readers. A broadcast costs one link, however many ranks read
+// A link is a place in a feed: an unbounded list of events and completed
+// exchanges, with one writer and any number of readers.
+// A broadcast costs one link, however many ranks read
 // it, and the collector frees the links that all readers have passed.
 //
-// The writer sets event and next and then closes ready, which publishes them.
+// The writer sets the other fields and then closes ready, which publishes them.
 type link struct {
 	ready chan struct{}
 	event Event
+	cards [][]byte // If set, the link holds an exchange instead of an event.
 	next  *link
 }
 
@@ -18,6 +20,11 @@ func (l *link) append(e Event) *link {
 	l.event, l.next = e, newFeed()
 	close(l.ready)
 	return l.next
+}
+
+func (l *link) appendCards(cards [][]byte) *link {
+	l.cards = cards
+	return l.append(Event{})
 }
 
 // wait reports whether l was filled before stop was closed.
@@ -33,9 +40,11 @@ func (l *link) wait(stop <-chan struct{}) bool {
 	}
 }
 
-// concerns reports whether l's event is for rank, which never gets its own
+// concerns reports whether l holds an event for rank, which never gets its own
 // notices.
-func (l *link) concerns(rank int) bool { return l.event.Failure != nil || l.event.From != rank }
+func (l *link) concerns(rank int) bool {
+	return l.cards == nil && (l.event.Failure != nil || l.event.From != rank)
+}
 
 func closed(c <-chan struct{}) bool {
 	select {

@@ -7,16 +7,17 @@ import (
 )
 
 // A frame is one message on a control connection. On the wire it is the kind
-// (1 byte), the rank, the code and the data's length (4 bytes each, little
-// endian), then the data. Package auth checks the format's version.
+// (1 byte), the sender, the rank, the code and the data's length (4 bytes each,
+// little endian), then the data. Package auth checks the format's version.
 type frame struct {
 	kind kind
+	from int // Toward the hub: the sender, as its server has established it.
 	rank int
 	code int
 	data []byte
 }
 
-const headerSize = 13
+const headerSize = 17
 
 type kind uint8
 
@@ -27,17 +28,23 @@ const (
 	kindNotice                  // Either way.
 	kindFailure                 // Either way.
 	kindLeave                   // From a rank, last; echoed to acknowledge it.
+
+	// A relay passes on its ranks' frames, and adds these. Its own last frame is
+	// a kindLeave from the Launcher.
+	kindJoin // A rank has joined.
+	kindDrop // Its connection has ended without a kindLeave.
+	kindExit // Its process has ended.
 )
 
 var le = binary.LittleEndian
 
 func (f frame) appendTo(b []byte) []byte {
 	b = append(b, byte(f.kind))
-	b = appendNumbers(b, f.rank, f.code, len(f.data))
+	b = appendNumbers(b, f.from, f.rank, f.code, len(f.data))
 	return append(b, f.data...)
 }
 
-// readFrame reads a frame of a job of the given size, and checks its kind, rank
+// readFrame reads a frame of a job of the given size, and checks its kind, ranks
 // and length.
 func readFrame(r io.Reader, size int) (frame, error) {
 	var header [headerSize]byte
@@ -46,8 +53,9 @@ func readFrame(r io.Reader, size int) (frame, error) {
 	}
 	f := frame{kind: kind(header[0])}
 	var length int
-	parseNumbers(header[1:], &f.rank, &f.code, &length)
-	if f.kind < kindRefusal || f.kind > kindLeave || f.rank < Launcher || f.rank >= size || length < 0 || length > MaxPayload {
+	parseNumbers(header[1:], &f.from, &f.rank, &f.code, &length)
+	if f.kind < kindRefusal || f.kind > kindExit || min(f.from, f.rank) < Launcher || max(f.from, f.rank) >= size ||
+		length < 0 || length > MaxPayload {
 		return frame{}, fmt.Errorf("malformed control frame: kind %d, rank %d, %d bytes", f.kind, f.rank, length)
 	}
 	f.data = make([]byte, length)
@@ -59,9 +67,13 @@ func (f frame) unexpected() error { return fmt.Errorf("unexpected control frame 
 
 func (f frame) failure() Failure { return Failure{Rank: f.rank, Code: f.code, Cause: string(f.data)} }
 
+func failureFrame(k kind, from int, f Failure) frame {
+	return frame{kind: k, from: from, rank: f.Rank, code: f.Code, data: []byte(f.Cause[:min(len(f.Cause), MaxPayload)])}
+}
+
 func eventFrame(e Event) frame {
-	if f := e.Failure; f != nil {
-		return frame{kind: kindFailure, rank: f.Rank, code: f.Code, data: []byte(f.Cause[:min(len(f.Cause), MaxPayload)])}
+	if e.Failure != nil {
+		return failureFrame(kindFailure, Launcher, *e.Failure)
 	}
 	return frame{kind: kindNotice, rank: e.From, data: e.Notice}
 }

@@ -2,22 +2,20 @@ package bootstrap
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
 
 // A hub holds the state of one job. No method waits for a rank.
-//
-// A rank's death shows in several ways, in any order: its connection drops,
-// its process is reaped, and peers blame it. The first sign makes it the
-// suspect, which reserves the place of first failure for it. The verdict falls
-// once its last words and its exit status are both in, or patience runs out.
 type hub struct {
 	// patience is zero where ranks are not processes and so have no status.
 	patience time.Duration
 	// report, if set, hears of the failure before any rank does, under mu.
 	report func(Failure)
-	failed chan struct{} // Closed once failure is set.
+	// mirrors is set in a relay, where another hub has to hear of each join.
+	mirrors bool
+	failed  chan struct{} // Closed once failure is set.
 
 	mu      sync.Mutex
 	members []member
@@ -40,8 +38,9 @@ const (
 	expected state = iota // Becomes joined or missing.
 	joined                // Becomes left or dropped.
 	left
-	dropped // Its connection ended without a Leave.
-	missing // Its process ended without joining.
+	dropped   // Its connection ended without a Leave.
+	missing   // Its process ended without joining.
+	elsewhere // In a relay: it belongs on another host.
 )
 
 // A round is one Exchange. Closing done publishes cards.
@@ -78,6 +77,8 @@ func (h *hub) join(rank int) (*link, error) {
 		return feed, nil
 	case missing:
 		return nil, fmt.Errorf("the process started as rank %d has already ended", rank)
+	case elsewhere:
+		return nil, fmt.Errorf("rank %d belongs on another host", rank)
 	default:
 		return nil, fmt.Errorf("rank %d has already joined, and a rank joins only once; "+
 			"a program that a rank starts needs its own gompirun, or an environment without %s and %s",
@@ -101,6 +102,7 @@ func (h *hub) contribute(rank int, card []byte) (*round, error) {
 	r.cards[rank] = append([]byte{}, card...)
 	if r.count++; r.count == len(r.cards) {
 		close(r.done)
+		h.feed = h.feed.appendCards(r.cards)
 		h.round = newRound(len(r.cards))
 	} else {
 		h.checkRound()
@@ -136,19 +138,18 @@ func (h *hub) broadcast(rank int, notice []byte) error {
 	return nil
 }
 
-// fail takes a failure from a rank or from the Launcher.
-func (h *hub) fail(from int, f Failure) {
+// publish extends a relay's feed.
+func (h *hub) publish(extend func(last *link) *link) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case from == Launcher, h.suspect != nil && h.suspect.Rank == from:
-		h.declare(f)
-	case h.members[from].state != joined:
-	case h.patience > 0 && f.Rank != from && f.Rank >= 0:
-		h.accuse(f)
-	default:
-		h.convict(f)
-	}
+	h.feed = extend(h.feed)
+}
+
+// origin returns the start of the feed, as kept for a rank that has yet to join.
+func (h *hub) origin(rank int) *link {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.members[rank].feed
 }
 
 func (h *hub) leave(rank int) {
@@ -157,52 +158,43 @@ func (h *hub) leave(rank int) {
 	h.depart(rank, left)
 }
 
-// drop records that a rank's connection has ended without a Leave.
-func (h *hub) drop(rank int, cause string) {
+// ranksIn lists the ranks that are in one of the given states.
+func (h *hub) ranksIn(states ...state) (ranks []int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	m := &h.members[rank]
-	m.state = dropped
-	if m.exit != nil {
-		h.convict(*m.exit)
-	} else {
-		h.accuse(Failure{Rank: rank, Code: 1, Cause: cause})
+	for rank, m := range h.members {
+		if slices.Contains(states, m.state) {
+			ranks = append(ranks, rank)
+		}
 	}
+	return ranks
 }
 
-// exited records the end of a rank's process, which f describes.
-func (h *hub) exited(f Failure) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	m := &h.members[f.Rank]
-	if f.Code == 0 && (m.state == joined || m.state == dropped) {
-		f.Code = 1
-		f.Cause += " without leaving the job"
+// take acts on a frame whose sender is known. An error is the sender's fault.
+func (h *hub) take(f frame) (err error) {
+	switch {
+	case f.kind == kindFailure:
+		h.fail(f.from, f.failure())
+	case f.from == Launcher:
+		err = f.unexpected()
+	case f.kind == kindJoin:
+		_, err = h.join(f.from)
+	case f.kind == kindCard:
+		if _, err = h.contribute(f.from, f.data); closed(h.failed) {
+			err = nil // The feed tells the rank.
+		}
+	case f.kind == kindNotice:
+		err = h.broadcast(f.from, f.data)
+	case f.kind == kindLeave:
+		h.leave(f.from)
+	case f.kind == kindDrop:
+		h.drop(f.from, string(f.data))
+	case f.kind == kindExit && f.rank == f.from:
+		h.exited(f.failure())
+	default:
+		err = f.unexpected()
 	}
-	if m.state == joined {
-		// Its connection may still hold a better cause.
-		m.exit = &f
-		h.accuse(f)
-		return
-	}
-	if f.Code != 0 {
-		h.convict(f)
-	}
-	if m.state == expected {
-		h.depart(f.Rank, missing)
-	}
-}
-
-// verdict returns the job's failure, or nil, once there is no suspect.
-func (h *hub) verdict() *Failure {
-	h.mu.Lock()
-	pending := h.suspect != nil || h.failure != nil
-	h.mu.Unlock()
-	if !pending {
-		return nil
-	}
-	<-h.failed
-	return h.failure
+	return err
 }
 
 // The remaining methods need mu.
@@ -234,39 +226,4 @@ func (h *hub) checkRound() {
 		cause = "exited without joining the job, while other ranks wait for it"
 	}
 	h.convict(Failure{Rank: gone, Code: 1, Cause: cause})
-}
-
-// accuse makes f the failure unless a better account of it comes in time.
-func (h *hub) accuse(f Failure) {
-	if h.suspect != nil || h.failure != nil {
-		return
-	}
-	h.suspect = &f
-	time.AfterFunc(h.patience, func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if exit := h.members[f.Rank].exit; exit != nil {
-			f = *exit
-		}
-		h.declare(f)
-	})
-}
-
-// convict makes f the failure unless another rank came under suspicion first.
-func (h *hub) convict(f Failure) {
-	if h.suspect == nil || h.suspect.Rank == f.Rank {
-		h.declare(f)
-	}
-}
-
-func (h *hub) declare(f Failure) {
-	if h.failure != nil {
-		return
-	}
-	if h.report != nil {
-		h.report(f)
-	}
-	h.failure = &f
-	h.feed = h.feed.append(f.event())
-	close(h.failed)
 }

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"sync"
@@ -11,17 +12,19 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gompi/gompi/internal/auth"
 )
 
 const watchdog = 20 * time.Second
 
 func listen(t *testing.T, ranks int) *Server {
 	t.Helper()
-	places := make([]Place, ranks)
-	for rank := range places {
+	places := map[int]Place{}
+	for rank := range ranks {
 		places[rank] = Place{HostRanks: ranks, HostCPUs: 100, CPUs: rank + 1}
 	}
-	s, err := Listen(places, nil)
+	s, err := Listen(Layout{Size: ranks, Hosts: 1, Secret: auth.NewSecret(), Places: places}, nil)
 	require.NoError(t, err)
 	t.Cleanup(s.Close)
 	return s
@@ -29,13 +32,36 @@ func listen(t *testing.T, ranks int) *Server {
 
 func join(t *testing.T, s *Server, rank int) Job {
 	t.Helper()
-	job, err := Join(s.Environ(rank))
+	job, err := Join(s.Environ(rank), Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = job.Leave() }) // Some tests break the connection.
 	return job
 }
 
-// eachKind runs f on a job in one process and on a job behind a server.
+// relayed returns the server of a job, and a relay for each half of its ranks.
+func relayed(t *testing.T, ranks int) (s *Server, relays []*Relay, uplinks []net.Conn) {
+	s = listen(t, ranks)
+	for half := range 2 {
+		layout, own := s.Layout, []int(nil)
+		layout.Hosts, layout.Places = 2, map[int]Place{}
+		for rank := half; rank < ranks; rank += 2 {
+			layout.Places[rank], own = Place{}, append(own, rank)
+		}
+		up, down := net.Pipe()
+		r, err := NewRelay(layout, up)
+		require.NoError(t, err)
+		go func() {
+			if err := s.Attach(down, own); err != nil {
+				s.Lose(own, "lost")
+			}
+		}()
+		t.Cleanup(func() { up.Close(); r.Close() })
+		relays, uplinks = append(relays, r), append(uplinks, up)
+	}
+	return s, relays, uplinks
+}
+
+// eachKind runs f on a job in one process, behind a server and behind relays.
 func eachKind(t *testing.T, ranks int, f func(t *testing.T, jobs []Job)) {
 	t.Run("in-process", func(t *testing.T) {
 		jobs, err := InProcess(ranks)
@@ -48,6 +74,14 @@ func eachKind(t *testing.T, ranks int, f func(t *testing.T, jobs []Job)) {
 		jobs := make([]Job, ranks)
 		for rank := range jobs {
 			jobs[rank] = join(t, s, rank)
+		}
+		f(t, jobs)
+	})
+	t.Run("relays", func(t *testing.T) {
+		_, relays, _ := relayed(t, ranks)
+		jobs := make([]Job, ranks)
+		for rank := range jobs {
+			jobs[rank] = join(t, relays[rank%2].Server, rank)
 		}
 		f(t, jobs)
 	})
@@ -193,25 +227,4 @@ func TestInProcessLeavesNoGoroutines(t *testing.T) {
 			assert.NoError(t, job.Leave())
 		})
 	})
-}
-
-func TestJoinWithoutGompirun(t *testing.T) {
-	for _, environ := range []string{
-		"", "PMI_SIZE=1 PMI_RANK=0 PMI_FD=5", "OMPI_COMM_WORLD_SIZE=1 PMIX_RANK=0", "SLURM_STEP_NUM_TASKS=1 PMIX_RANK=0",
-		"SLURM_PROCID=0 SLURM_NTASKS=4", "WORLD_SIZE=4", "RANK=3", "GOMPI_RANK=2",
-	} {
-		job, err := Join(strings.Fields(environ))
-		require.NoError(t, err, environ)
-		info := job.Info()
-		assert.True(t, info.Size == 1 && info.InProcess && !info.Launched && info.CPUs >= 1 && len(info.Secret) > 0, environ)
-		require.NoError(t, job.Leave())
-	}
-	for _, environ := range []string{
-		"PMI_SIZE=4", "PMI_RANK=0", "OMPI_COMM_WORLD_SIZE=4", "PMIX_RANK=0", "SLURM_STEP_NUM_TASKS=4",
-		"WORLD_SIZE=4 RANK=0", "GOMPI_SIZE=4", "PMI_SIZE=4 SLURM_STEP_NUM_TASKS=1",
-	} {
-		_, err := Join(strings.Fields(environ))
-		assert.ErrorContains(t, err, strings.Fields(environ)[0])
-		assert.ErrorContains(t, err, "gompirun -n")
-	}
 }

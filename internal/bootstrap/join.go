@@ -1,23 +1,39 @@
 package bootstrap
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
-// The variables that gompirun gives to a rank.
+// The variables that gompirun gives to a rank. Without gompirun, a user can give
+// a rank the address of rank 0 in place of the control socket.
 const (
 	rankVariable    = "GOMPI_RANK"
 	sizeVariable    = "GOMPI_SIZE"
 	controlVariable = "GOMPI_CONTROL"
 	secretVariable  = "GOMPI_SECRET"
+	addressVariable = "GOMPI_ADDRESS"
 )
 
-// Variables names the variables that gompirun gives to a rank.
+// The settings behind [Options].
+const (
+	SilenceVariable     = "GOMPI_SILENCE"
+	JoinTimeoutVariable = "GOMPI_JOIN_TIMEOUT"
+
+	DefaultSilence     = 30 * time.Second
+	DefaultJoinTimeout = 5 * time.Minute
+)
+
+// MaxRanks is the size of the largest job of processes.
+const MaxRanks = 1 << 16
+
+// Variables names the variables that tell a rank its place.
 func Variables() []string {
-	return []string{rankVariable, sizeVariable, controlVariable, secretVariable}
+	return []string{rankVariable, sizeVariable, controlVariable, secretVariable, addressVariable}
 }
 
 // Getenv returns the last value of name in environ, without surrounding space.
@@ -30,64 +46,64 @@ func Getenv(environ []string, name string) string {
 	return ""
 }
 
+type environment []string
+
+func (env environment) get(name string) string { return Getenv(env, name) }
+
+// first returns the first of the variables that is set, or else "".
+func (env environment) first(names ...string) string {
+	if i := slices.IndexFunc(names, func(name string) bool { return env.get(name) != "" }); i >= 0 {
+		return names[i]
+	}
+	return ""
+}
+
+// number reads the first of the variables that is set.
+func (env environment) number(names []string, low, high int) (int, error) {
+	name := env.first(names...)
+	if name == "" {
+		return 0, fmt.Errorf("%s is not set", strings.Join(names, " or "))
+	}
+	n, err := strconv.Atoi(env.get(name))
+	if err != nil || n < low || n > high {
+		return 0, fmt.Errorf("%s=%q is not a number from %d to %d", name, env.get(name), low, high)
+	}
+	return n, nil
+}
+
+// Options govern a job that gompirun did not start. Zero means the default.
+type Options struct {
+	// Silence is how long a host may leave the network unanswered.
+	Silence time.Duration
+	// JoinTimeout is how long a rank waits for all others to join.
+	JoinTimeout time.Duration
+	// Interface narrows the addresses at which rank 0 offers to be reached.
+	Interface string
+}
+
 // Join joins the job that environ describes. With no launcher, that is a job
 // of one rank. A launcher that gompi cannot use is an error, so that N
 // processes never become N jobs.
-func Join(environ []string) (Job, error) {
-	if Getenv(environ, controlVariable) != "" {
-		return dial(environ)
+func Join(environ []string, opts Options) (Job, error) {
+	env := environment(environ)
+	if env.get(controlVariable) != "" {
+		return joinGompirun(env)
 	}
-	if err := refuseForeign(environ); err != nil {
-		return nil, err
+	if l, mark := detect(env); l != nil {
+		opts.Silence, opts.JoinTimeout = cmp.Or(opts.Silence, DefaultSilence), cmp.Or(opts.JoinTimeout, DefaultJoinTimeout)
+		job, err := l.join(env, opts)
+		if err != nil {
+			return nil, fmt.Errorf("joining the job of %s (%s=%s): %w", l.name, mark, env.get(mark), err)
+		}
+		return job, nil
 	}
+	return alone()
+}
+
+func alone() (Job, error) {
 	jobs, err := InProcess(1)
 	if err != nil {
 		return nil, err
 	}
 	return jobs[0], nil
-}
-
-// A foreignLauncher is known by the variables that it gives to its ranks.
-type foreignLauncher struct {
-	name  string
-	size  string   // Holds the job's size.
-	needs string   // If not empty, size means nothing without this one.
-	marks []string // Betray a job of unknown size where no size is set.
-}
-
-var foreignLaunchers = []foreignLauncher{
-	{name: "a PMI launcher such as mpiexec", size: "PMI_SIZE", marks: []string{"PMI_RANK", "PMI_FD", "PMI_PORT"}},
-	{name: "a PMIx launcher such as mpirun", size: "OMPI_COMM_WORLD_SIZE", marks: []string{"PMIX_RANK", "OMPI_COMM_WORLD_RANK"}},
-	{name: "Slurm's srun", size: "SLURM_STEP_NUM_TASKS"},
-	{name: "a launcher such as torchrun", size: "WORLD_SIZE", needs: "RANK"},
-	{name: "something other than gompirun", size: sizeVariable},
-}
-
-// refuseForeign returns an error if another launcher started this process as
-// one of several, or as one of a number that it does not tell.
-func refuseForeign(environ []string) error {
-	refuse := func(l foreignLauncher, variable string) error {
-		return fmt.Errorf("%s started this process (%s=%s), and gompi cannot join its job; "+
-			"start the program with gompirun -n N, or clear that launcher's variables to run a job of one rank",
-			l.name, variable, Getenv(environ, variable))
-	}
-	alone := false
-	for _, l := range foreignLaunchers {
-		size, err := strconv.Atoi(Getenv(environ, l.size))
-		if err != nil || l.needs != "" && Getenv(environ, l.needs) == "" {
-			continue
-		}
-		if size > 1 {
-			return refuse(l, l.size)
-		}
-		alone = true
-	}
-	for _, l := range foreignLaunchers {
-		for _, mark := range l.marks {
-			if !alone && Getenv(environ, mark) != "" {
-				return refuse(l, mark)
-			}
-		}
-	}
-	return nil
 }

@@ -1,10 +1,8 @@
 package bootstrap
 
 import (
-	"bufio"
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -14,40 +12,64 @@ import (
 	"github.com/gompi/gompi/internal/auth"
 )
 
-const (
-	// patience is how long one sign of a rank's death waits for the others.
-	patience = 250 * time.Millisecond
-	// batchSize is the most that gathers for one write.
-	batchSize = 32 << 10
-)
+// patience is how long one sign of a rank's death waits for the others.
+const patience = 250 * time.Millisecond
 
 // A Place is what a launcher tells a rank about its host. See [Info].
 type Place struct{ HostRanks, HostCPUs, CPUs int }
 
-// A Server is the launcher's end of the control channel. It listens on no
-// outside address and has no file.
-type Server struct {
-	hub      *hub
-	places   []Place
-	secret   []byte
-	listener net.Listener
-	stop     context.CancelFunc
-	running  sync.WaitGroup
+// A Layout describes a job to a server.
+type Layout struct {
+	Size, Hosts int
+	Secret      []byte
+	// Places has an entry for each rank on the server's host.
+	Places map[int]Place
 }
 
-// Listen serves a job with one rank for each place. It calls report with the
-// job's failure before any rank hears of it; report must return soon, and must
-// not call the server.
-func Listen(places []Place, report func(Failure)) (*Server, error) {
+// A Server is the far end of its ranks' control connections.
+type Server struct {
+	Layout
+	hub *hub
+	// submit takes what the ranks say to the hub that decides. That is another
+	// than s.hub if the server is a relay's.
+	submit func(frame) error
+	// silence is the limit for ranks on other hosts, which only rank 0 serves.
+	silence time.Duration
+
+	listener net.Listener
+	ctx      context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+
+	mu       sync.Mutex
+	sessions int
+	vacant   chan struct{} // Closed while there are no sessions.
+}
+
+// Listen serves a job of gompirun's, on no outside address and with no file. It
+// calls report with the job's failure before any rank hears of it; report must
+// return soon, and must not call the server.
+func Listen(layout Layout, report func(Failure)) (*Server, error) {
+	s := newServer(layout)
+	s.hub.report = report
+	return s, s.listenLocally()
+}
+
+func newServer(layout Layout) *Server {
+	s := &Server{Layout: layout, hub: newHub(layout.Size), vacant: make(chan struct{})}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.hub.patience, s.submit = patience, s.hub.take
+	close(s.vacant)
+	return s
+}
+
+func (s *Server) listenLocally() error {
 	listener, err := net.Listen(controlNetwork, controlAddress())
 	if err != nil {
-		return nil, fmt.Errorf("opening the control socket: %w", err)
+		return fmt.Errorf("opening the control socket: %w", err)
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{hub: newHub(len(places)), places: places, secret: auth.NewSecret(), listener: listener, stop: stop}
-	s.hub.patience, s.hub.report = patience, report
-	s.running.Go(func() { s.accept(ctx) })
-	return s, nil
+	s.start(listener)
+	return nil
 }
 
 // Environ returns the variables with which a process joins as rank. Unlike an
@@ -55,20 +77,23 @@ func Listen(places []Place, report func(Failure)) (*Server, error) {
 func (s *Server) Environ(rank int) []string {
 	return []string{
 		rankVariable + "=" + strconv.Itoa(rank),
-		sizeVariable + "=" + strconv.Itoa(len(s.places)),
+		sizeVariable + "=" + strconv.Itoa(s.Size),
 		controlVariable + "=" + s.listener.Addr().String(),
-		secretVariable + "=" + hex.EncodeToString(s.secret),
+		secretVariable + "=" + hex.EncodeToString(s.Secret),
 	}
 }
 
 // Exited records that a rank's process has ended with the given status. The
 // cause is a phrase such as "exited with status 3".
 func (s *Server) Exited(rank, status int, cause string) {
-	s.hub.exited(Failure{Rank: rank, Code: status, Cause: cause})
+	s.tell(failureFrame(kindExit, rank, Failure{Rank: rank, Code: status, Cause: cause}))
 }
 
 // Fail ends the job, unless it has failed already.
-func (s *Server) Fail(f Failure) { s.hub.fail(Launcher, f) }
+func (s *Server) Fail(f Failure) { s.tell(failureFrame(kindFailure, Launcher, f)) }
+
+// tell submits a frame of the server's own making, which no hub refuses.
+func (s *Server) tell(f frame) { _ = s.submit(f) }
 
 // Failed is closed when the job fails.
 func (s *Server) Failed() <-chan struct{} { return s.hub.failed }
@@ -80,133 +105,36 @@ func (s *Server) Verdict() *Failure { return s.hub.verdict() }
 // Close drops all connections. Ranks that have not left see a failure.
 func (s *Server) Close() {
 	s.stop()
-	s.listener.Close()
 	s.running.Wait()
 }
 
-func (s *Server) accept(ctx context.Context) {
-	for {
-		conn, err := s.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			// Strangers may hold all descriptors until their time is up.
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		s.running.Go(func() { s.serve(ctx, conn) })
+// count adds to the number of sessions.
+func (s *Server) count(delta int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sessions == 0 {
+		s.vacant = make(chan struct{})
+	}
+	if s.sessions += delta; s.sessions == 0 {
+		close(s.vacant)
 	}
 }
 
-// serve runs one connection. Until it has joined, nothing on it affects the job.
-func (s *Server) serve(ctx context.Context, conn net.Conn) {
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	hello, err := auth.Accept(conn, s.secret)
-	if err != nil {
-		return
-	}
-	c := &session{hub: s.hub, conn: conn, stop: make(chan struct{})}
-	feed, err := c.join(hello)
-	if err != nil {
-		c.write(frame{kind: kindRefusal, data: []byte(err.Error())}.appendTo(nil))
-		return
-	}
-	p := s.places[c.rank]
-	c.write(frame{kind: kindWelcome, data: appendNumbers(nil, len(s.places), p.HostRanks, p.HostCPUs, p.CPUs)}.appendTo(nil))
-	s.running.Go(func() { c.forward(feed) })
-	err = c.read(&s.running)
-	close(c.stop)
-	switch {
-	case err == nil:
-		s.hub.leave(c.rank)
-		c.write(frame{kind: kindLeave}.appendTo(nil))
-	case ctx.Err() == nil:
-		s.hub.drop(c.rank, "closed its control connection without leaving the job"+detail(err))
-	}
+// vacated returns a channel that is closed once no rank is connected.
+func (s *Server) vacated() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.vacant
 }
 
-// A session is the server's side of one rank's connection. Its reader never
-// writes, so a rank that does not read holds up nobody.
-type session struct {
-	hub  *hub
-	conn net.Conn
-	rank int
-	stop chan struct{} // Closed when the reader has finished.
+func (s *Server) start(listener net.Listener) {
+	s.listener = listener
+	s.running.Go(func() { auth.Serve(s.ctx, listener, s.Secret, s.serve) })
 }
 
-func (c *session) join(hello []byte) (*link, error) {
-	if !parseNumbers(hello, &c.rank) {
-		return nil, errors.New("the hello names no rank")
-	}
-	return c.hub.join(c.rank)
-}
-
-// write sends whole frames. A net.Conn keeps concurrent writes apart, and the
-// reader finds out if the connection has ended.
-func (c *session) write(frames []byte) { _, _ = c.conn.Write(frames) }
-
-// read passes the rank's frames to the hub. It returns nil when the rank leaves.
-func (c *session) read(running *sync.WaitGroup) error {
-	r := bufio.NewReader(c.conn)
-	for {
-		f, err := readFrame(r, len(c.hub.members))
-		if err != nil {
-			return err
-		}
-		switch f.kind {
-		case kindLeave:
-			return nil
-		case kindNotice:
-			err = c.hub.broadcast(c.rank, f.data)
-		case kindFailure:
-			c.hub.fail(c.rank, f.failure())
-		case kindCard:
-			var round *round
-			if round, err = c.hub.contribute(c.rank, f.data); err == nil {
-				running.Go(func() { c.answer(round) })
-			} else if closed(c.hub.failed) {
-				err = nil // The feed tells the rank.
-			}
-		default:
-			err = f.unexpected()
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// answer sends a round's cards, if it completes.
-func (c *session) answer(r *round) {
-	cards, _ := c.hub.await(r, c.stop)
-	var batch []byte
-	for rank, card := range cards {
-		batch = frame{kind: kindCard, rank: rank, data: card}.appendTo(batch)
-		if len(batch) >= batchSize || rank == len(cards)-1 {
-			c.write(batch)
-			batch = batch[:0]
-		}
-	}
-}
-
-// forward sends the rank its events. In a large job it rests after a write, so
-// that N ranks that broadcast at once cost far fewer than N² writes.
-func (c *session) forward(l *link) {
-	rest := time.Duration(min(len(c.hub.members)/16, 20)-1) * time.Millisecond
-	var batch []byte
-	for l.wait(c.stop) && !closed(c.stop) {
-		for batch = batch[:0]; closed(l.ready) && len(batch) < batchSize; l = l.next {
-			if l.concerns(c.rank) {
-				batch = eventFrame(l.event).appendTo(batch)
-			}
-		}
-		if len(batch) > 0 {
-			c.write(batch)
-		}
-		if len(batch) < batchSize {
-			time.Sleep(rest)
-		}
+// withdraw stops listening on outside addresses.
+func (s *Server) withdraw() {
+	if a, ok := s.listener.Addr().(*net.TCPAddr); ok && !a.IP.IsLoopback() {
+		s.listener.Close()
 	}
 }

@@ -21,9 +21,9 @@ func TestWelcomeAndEarlierEvents(t *testing.T) {
 	require.NoError(t, first.Broadcast([]byte("early")))
 	require.NoError(t, first.Leave())
 
-	job, err := Join(append(s.Environ(1), "SLURM_STEP_NUM_TASKS=8"))
+	job, err := Join(append(s.Environ(1), "SLURM_STEP_NUM_TASKS=8"), Options{})
 	require.NoError(t, err)
-	assert.Equal(t, Info{Rank: 1, Size: 2, Secret: s.secret, Hosts: 1, HostRanks: 2, HostCPUs: 100, CPUs: 2, Launched: true}, job.Info())
+	assert.Equal(t, Info{Rank: 1, Size: 2, Secret: s.Secret, Hosts: 1, HostRanks: 2, HostCPUs: 100, CPUs: 2, Launched: true}, job.Info())
 	assert.Equal(t, Event{Notice: []byte("early")}, next(t, job))
 	require.NoError(t, job.Leave())
 	assert.Nil(t, s.Verdict())
@@ -53,7 +53,7 @@ func TestStrangersDoNotAffectTheJob(t *testing.T) {
 		"GOMPI_RANK=2":      "has no rank 2",
 		"GOMPI_RANK=0":      "rank 0 has already joined",
 	} {
-		_, err := Join(append(s.Environ(1), entry))
+		_, err := Join(append(s.Environ(1), entry), Options{})
 		assert.ErrorContains(t, err, want)
 	}
 
@@ -67,7 +67,7 @@ func TestStrangersDoNotAffectTheJob(t *testing.T) {
 
 func TestStoppedRankHoldsUpNobody(t *testing.T) {
 	s := listen(t, 3)
-	stopped, err := connect(s.listener.Addr().String(), s.secret, 2)
+	stopped, err := connect(s.listener.Addr().String(), s.Secret, 2)
 	require.NoError(t, err)
 	defer stopped.Close()
 	sender, receiver := join(t, s, 0), join(t, s, 1)
@@ -87,7 +87,7 @@ func TestBrokenConnectionFailsTheJob(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			s := listen(t, 2)
-			conn, err := connect(s.listener.Addr().String(), s.secret, 1)
+			conn, err := connect(s.listener.Addr().String(), s.Secret, 1)
 			require.NoError(t, err)
 			_, err = conn.Write(last)
 			require.NoError(t, err)
@@ -97,6 +97,27 @@ func TestBrokenConnectionFailsTheJob(t *testing.T) {
 			assert.ErrorContains(t, e.Failure, want)
 		})
 	}
+}
+
+func TestLostRelay(t *testing.T) {
+	_, relays, uplinks := relayed(t, 4)
+	near, gone, far := join(t, relays[0].Server, 0), join(t, relays[1].Server, 1), join(t, relays[1].Server, 3)
+	_, err := Join(relays[1].Environ(2), Options{})
+	assert.ErrorContains(t, err, "rank 2 belongs on another host")
+	require.NoError(t, gone.Leave())
+	uplinks[1].Close()
+	assert.EqualError(t, next(t, near).Failure, "rank 3: lost")
+	assert.ErrorContains(t, next(t, far).Failure, "lost the connection to gompirun")
+}
+
+func TestRelayPassesOnExits(t *testing.T) {
+	s, relays, _ := relayed(t, 2)
+	job := join(t, relays[0].Server, 0)
+	relays[1].Exited(1, 3, "exited with status 3")
+	relays[1].Finish()
+	want := &Failure{Rank: 1, Code: 3, Cause: "exited with status 3"}
+	assert.Equal(t, want, next(t, job).Failure)
+	assert.Equal(t, want, s.Verdict())
 }
 
 func TestLostLauncher(t *testing.T) {
@@ -174,8 +195,8 @@ func FuzzReadFrame(f *testing.F) {
 	f.Add(frame{kind: kindCard, rank: 3, data: []byte("card")}.appendTo(nil))
 	f.Add(eventFrame((&Failure{Launcher, -3, "cause"}).event()).appendTo(nil))
 	f.Add(frame{kind: kindNotice, rank: 4}.appendTo(nil))
-	f.Add(appendNumbers([]byte{byte(kindNotice)}, 0, 0, -1))
-	f.Add(appendNumbers([]byte{byte(kindNotice)}, 0, 0, MaxPayload))
+	f.Add(appendNumbers([]byte{byte(kindNotice)}, 0, 0, 0, -1))
+	f.Add(appendNumbers([]byte{byte(kindNotice)}, 0, 0, 0, MaxPayload))
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		const size = 4
 		r := bytes.NewReader(wire)
@@ -184,6 +205,26 @@ func FuzzReadFrame(f *testing.F) {
 		if err == nil {
 			require.True(t, Launcher <= got.rank && got.rank < size)
 			require.Equal(t, wire[:len(wire)-r.Len()], got.appendTo(nil))
+		}
+	})
+}
+
+// FuzzRelayFrames gives a hub any frames from a relay.
+func FuzzRelayFrames(f *testing.F) {
+	var story []byte
+	for _, k := range []kind{kindJoin, kindCard, kindNotice, kindDrop, kindExit, kindFailure, kindLeave} {
+		story = frame{kind: k, from: 1, rank: 1, data: []byte("x")}.appendTo(story)
+	}
+	f.Add(story)
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		s := newServer(Layout{Size: 2})
+		s.hub.patience = 0
+		_ = s.Attach(struct {
+			io.Reader
+			io.Writer
+		}{bytes.NewReader(wire), io.Discard}, []int{0, 1})
+		if f := s.Verdict(); f != nil {
+			require.True(t, Launcher <= f.Rank && f.Rank < 2)
 		}
 	})
 }

@@ -34,13 +34,13 @@ type share struct {
 func divide(host cpus, ranks int, bind bool) []share {
 	shares := make([]share, ranks)
 	for rank := range shares {
-		low, high := part(host.usable, ranks, rank)
+		low, high := run(host.usable, ranks, rank)
 		own := max(1, high-low)
 		s := share{Place: bootstrap.Place{HostRanks: ranks, HostCPUs: host.usable, CPUs: own}, procs: max(2, own)}
 		if !bind {
 			s.procs = max(2, host.usable)
 		} else if ranks <= min(host.usable, len(host.mask)) {
-			low, high = part(len(host.mask), ranks, rank)
+			low, high = run(len(host.mask), ranks, rank)
 			s.pinned = host.mask[low:high]
 		}
 		shares[rank] = s
@@ -48,9 +48,9 @@ func divide(host cpus, ranks int, bind bool) []share {
 	return shares
 }
 
-// part returns the i'th of n runs that cover [0, total). The first runs are
+// run returns the i'th of n runs that cover [0, total). The first runs are
 // longer by one if the division leaves a remainder.
-func part(total, n, i int) (low, high int) {
+func run(total, n, i int) (low, high int) {
 	start := func(i int) int { return i*(total/n) + min(i, total%n) }
 	return start(i), start(i + 1)
 }

@@ -3,20 +3,24 @@ package launch
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/gob"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/gompi/gompi/internal/settings"
 )
 
 // A handover is what the front tells the supervisor, through a variable.
 type handover struct {
-	// lifeline is a socket's descriptor. The front writes the number of each
-	// signal that it gets, and the socket ends when the front does. The
-	// supervisor writes one byte once it has cleaned up.
+	// lifeline is a socket's descriptor. The front writes the Config and then
+	// the number of each signal that it gets, and the socket ends when the front
+	// does. The supervisor writes one byte once it has cleaned up.
 	lifeline int
 	// group is the front's process group, or zero if this PID name space has
 	// no name for it. Then all processes simply inherit it.
@@ -63,14 +67,19 @@ func front(cfg Config) int {
 		Complain(err.Error())
 		return StatusUsage
 	}
-	status, err := runSupervisor()
+	return runSupervisor(cfg)
+}
+
+func runSupervisor(cfg Config) int {
+	status, err := awaitSupervisor(cfg)
 	if err != nil {
 		Complain(err.Error())
 	}
 	return status
 }
 
-func runSupervisor() (int, error) {
+func awaitSupervisor(cfg Config) (int, error) {
+	adoptOrphans()
 	// A shell that execs the launcher can leave it children of its own.
 	var inherited []int
 	if reap(nil) {
@@ -81,13 +90,19 @@ func runSupervisor() (int, error) {
 		return statusFailure, err
 	}
 	signals := interruptions()
-	supervisor, lifeline, err := startSupervisor(scratch)
+	stdin, feed, err := supervisorInput(cfg)
+	if err != nil {
+		return statusFailure, err
+	}
+	supervisor, lifeline, err := startSupervisor(scratch, stdin)
 	if err != nil {
 		return statusFailure, fmt.Errorf("starting the supervisor: %w", err)
 	}
+	go feed()
 	go func() {
+		_ = gob.NewEncoder(lifeline).Encode(cfg) // The wait below sees its death.
 		for sig := range signals {
-			_, _ = lifeline.Write([]byte{byte(sig.(syscall.Signal))}) // The wait below sees its death.
+			_, _ = lifeline.Write([]byte{byte(sig.(syscall.Signal))})
 		}
 	}()
 	var ws syscall.WaitStatus
@@ -105,7 +120,29 @@ func runSupervisor() (int, error) {
 	return max(status, statusFailure), fmt.Errorf("supervisor: %s", cause)
 }
 
-func startSupervisor(scratch string) (pid int, lifeline *os.File, err error) {
+// supervisorInput returns the supervisor's standard input, and what the front must
+// run to feed it. A terminal is read for an agent by the front, to which job
+// control applies, and only while the job is in the foreground.
+func supervisorInput(cfg Config) (fd uintptr, feed func(), err error) {
+	if !isTerminal(os.Stdin) || !spansHosts(divideJob(cfg)) {
+		return 0, func() {}, nil
+	}
+	r, w, err := os.Pipe()
+	return r.Fd(), func() {
+		const pause = 100 * time.Millisecond
+		r.Close()
+		defer w.Close()
+		signal.Ignore(syscall.SIGTTIN) // A read in the background then gives EIO.
+		for {
+			if _, err := io.Copy(w, os.Stdin); !errors.Is(err, syscall.EIO) {
+				return
+			}
+			time.Sleep(pause)
+		}
+	}, err
+}
+
+func startSupervisor(scratch string, stdin uintptr) (pid int, lifeline *os.File, err error) {
 	self, err := executable()
 	if err != nil {
 		return 0, nil, err
@@ -122,7 +159,7 @@ func startSupervisor(scratch string) (pid int, lifeline *os.File, err error) {
 	h := handover{lifeline: ends[1], group: syscall.Getpgrp(), scratch: scratch}
 	pid, err = syscall.ForkExec(self, append([]string{"gompi-supervisor"}, os.Args[1:]...), &syscall.ProcAttr{
 		Env:   override(os.Environ(), h.entry()),
-		Files: []uintptr{0, 1, 2},
+		Files: []uintptr{stdin, 1, 2},
 		Sys:   &syscall.SysProcAttr{Setpgid: h.group != 0},
 	})
 	return pid, lifeline, err

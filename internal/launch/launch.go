@@ -1,4 +1,4 @@
-// Package launch starts a job's ranks on this host and sees them to their end.
+// Package launch starts a job's ranks and sees them to their end.
 //
 // A launcher is two processes, so that one is left to clean up when the other
 // is killed:
@@ -11,6 +11,14 @@
 // or loses its parent. The ranks are in the front's process group, where the
 // terminal and job control reach them like any command. The supervisor is not,
 // and so survives a signal to that group.
+//
+// If any rank belongs on another host, each host gets an agent instead. That is
+// this same program, again as a front and a supervisor, with a relay for a control
+// channel and a tunnel for a terminal:
+//
+//	supervisor
+//	├─ ssh or srun ···· agent ── ranks
+//	└─ agent ── ranks   (this host's)
 package launch
 
 import (
@@ -23,16 +31,35 @@ import (
 
 // Config describes a job.
 type Config struct {
-	// Command is an executable or a Go package, and its arguments.
-	Command []string
-	Ranks   int
+	// Programs take the job's ranks in order.
+	Programs []Program
 	// Environ holds NAME=value entries that ranks get on top of the launcher's.
 	Environ   []string
 	Bind      bool          // Pin ranks to their share of the CPUs.
 	TagOutput bool          // Start each line of output with its rank.
 	Timeout   time.Duration // Counted from the start of the ranks; zero means none.
+	// SSH is shell text that runs a command on another host, given the host and
+	// the command. If it is empty, srun does that in an allocation, and else ssh.
+	SSH string
 	// Warnings are printed once, before the job starts.
 	Warnings []string
+}
+
+// A Program is what some of a job's ranks run.
+type Program struct {
+	// Command is an executable or a Go package, and its arguments.
+	Command []string
+	Ranks   int
+	Hosts   []string // The host of each rank; nil if all are on this one.
+	Dir     string   // The working directory, if not the launcher's.
+	Environ []string // On top of the job's.
+}
+
+func (cfg *Config) size() (ranks int) {
+	for _, p := range cfg.Programs {
+		ranks += p.Ranks
+	}
+	return ranks
 }
 
 // The launcher's own exit statuses, which follow the shell's and timeout's.
@@ -46,14 +73,24 @@ const (
 )
 
 // Run runs a job and returns its exit status. It takes over the process, which
-// must exit afterwards. It also runs the program a second time, with the same
-// arguments, and that run must call Run with the same cfg.
+// must exit afterwards. It also runs the program again, for which see [Resume].
 func Run(cfg Config) int {
-	adoptOrphans()
-	if h, ok := takeHandover(); ok {
-		return supervise(cfg, h)
+	if status, ok := Resume(); ok {
+		return status
 	}
 	return front(cfg)
+}
+
+// Resume plays this process's part if Run, here or on another host, has started
+// it. It then returns the exit status and true.
+func Resume() (status int, ok bool) {
+	if h, ok := takeHandover(); ok {
+		return supervise(h), true
+	}
+	if os.Getenv(agentVariable) != "" {
+		return agentFront(), true
+	}
+	return 0, false
 }
 
 // Complain prints one of the launcher's own messages.

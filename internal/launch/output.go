@@ -21,31 +21,52 @@ type output struct {
 	reported       chan struct{} // Closed once the failure has been printed.
 }
 
-func newOutput(cfg Config) *output {
-	open := func(f *os.File) (*sink, os.FileInfo) {
-		info, err := f.Stat()
-		terminal := err == nil && info.Mode()&os.ModeCharDevice != 0
-		return &sink{w: f, prompts: terminal || cfg.Ranks == 1}, info
-	}
-	stdout, outInfo := open(os.Stdout)
-	stderr, errInfo := open(os.Stderr)
-	if os.SameFile(outInfo, errInfo) {
-		stderr = stdout
-	}
-	return &output{stdout: stdout, stderr: stderr, tag: cfg.TagOutput, reported: make(chan struct{})}
+// An outputStyle is how the launcher's outputs are to be written.
+type outputStyle struct {
+	Tag bool
+	// Merged is set if standard output and error lead to one file.
+	Merged                       bool
+	StdoutPrompts, StderrPrompts bool
 }
 
-// pipe returns a file through which rank writes to a sink.
-func (o *output) pipe(rank int, to *sink) (*os.File, error) {
+func styleOf(cfg Config) outputStyle {
+	outInfo, _ := os.Stdout.Stat()
+	errInfo, _ := os.Stderr.Stat()
+	alone := cfg.size() == 1
+	return outputStyle{
+		Tag: cfg.TagOutput, Merged: os.SameFile(outInfo, errInfo),
+		StdoutPrompts: alone || isTerminal(os.Stdout), StderrPrompts: alone || isTerminal(os.Stderr),
+	}
+}
+
+func isTerminal(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+func newOutput(style outputStyle, stdout, stderr io.Writer) *output {
+	o := &output{stdout: &sink{w: stdout, prompts: style.StdoutPrompts}, tag: style.Tag, reported: make(chan struct{})}
+	if o.stderr = o.stdout; !style.Merged {
+		o.stderr = &sink{w: stderr, prompts: style.StderrPrompts}
+	}
+	return o
+}
+
+// tagOf returns what starts each of a rank's lines.
+func (o *output) tagOf(rank int) string {
+	if !o.tag {
+		return ""
+	}
+	return fmt.Sprintf("[%d] ", rank)
+}
+
+// pipe returns a file that leads to a sink.
+func (o *output) pipe(tag string, to *sink) (*os.File, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	s := &stream{pipe: r, sink: to}
-	if o.tag {
-		s.tag = fmt.Sprintf("[%d] ", rank)
-	}
-	o.streams = append(o.streams, s)
+	o.streams = append(o.streams, &stream{pipe: r, sink: to, tag: tag})
 	return w, nil
 }
 

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"errors"
 	"os"
 	"syscall"
 
@@ -12,6 +13,8 @@ func adoptOrphans()                      {}
 func dieWithParent(*syscall.SysProcAttr) {}
 
 func executable() (string, error) { return os.Executable() }
+
+func unlinkedFile(string) (*os.File, string, error) { return nil, "", errors.ErrUnsupported }
 
 // processTree maps processes to their children.
 func processTree() map[int][]int {

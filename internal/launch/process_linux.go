@@ -2,6 +2,7 @@ package launch
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"strconv"
@@ -24,6 +25,16 @@ func executable() (string, error) {
 		return exec.LookPath(os.Args[0])
 	}
 	return self, nil
+}
+
+// unlinkedFile returns a file in memory, and a path at which children can run it.
+func unlinkedFile(name string) (*os.File, string, error) {
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, "", err
+	}
+	// A script's interpreter opens the path when its own descriptor is closed.
+	return os.NewFile(uintptr(fd), name), fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd), nil
 }
 
 // processTree maps processes to their children. It is empty if /proc is missing

@@ -31,7 +31,7 @@ func isRank() bool     { return *dirFlag != "" }
 
 func asLauncher() int {
 	return launch.Run(launch.Config{
-		Command: flag.Args(), Ranks: *ranksFlag, Bind: true, TagOutput: true, Timeout: *timeoutFlag,
+		Programs: []launch.Program{{Command: flag.Args(), Ranks: *ranksFlag}}, Bind: true, TagOutput: true, Timeout: *timeoutFlag,
 	})
 }
 

@@ -25,6 +25,8 @@ type Settings struct {
 	Packets          int
 	Spin             time.Duration
 	Progress         Progress
+	Silence          time.Duration
+	JoinTimeout      time.Duration
 	SingleCopy       bool
 	TCPInterface     string // Empty means automatic.
 	Verbs            verbs.Options

@@ -17,6 +17,7 @@ func TestDefaults(t *testing.T) {
 	want := Settings{
 		InlineLimit: Auto, EagerLimit: Auto, UnexpectedBudget: 64 << 20,
 		Packets: 4096, Spin: 200 * time.Microsecond, SingleCopy: true,
+		Silence: 30 * time.Second, JoinTimeout: 5 * time.Minute,
 	}
 	var blank []string
 	for _, r := range table {
@@ -36,6 +37,7 @@ func TestVariablesThenOptions(t *testing.T) {
 	}, func(s *Settings) { s.Packets = 8 })
 	require.NoError(t, err)
 	assert.Equal(t, Settings{
+		Silence: 30 * time.Second, JoinTimeout: 5 * time.Minute,
 		Transports: []string{"tcp", "shm"}, Devices: 64, InlineLimit: Auto,
 		UnexpectedBudget: 1 << 20, Packets: 8, Spin: time.Microsecond,
 	}, got)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gompi/gompi/internal/bootstrap"
 	"github.com/gompi/gompi/internal/hostnet"
 	"github.com/gompi/gompi/transport/verbs"
 )
@@ -124,6 +125,30 @@ var table = []row{
 			in:    func(s *Settings) *Progress { return &s.Progress },
 			read:  parseProgress,
 			allow: between(Background, Manual),
+		},
+	},
+	{
+		variable: bootstrap.SilenceVariable,
+		option:   "WithSilence",
+		doc:      "How long a host may fail to answer before the job fails. A rank that computes or is stopped is not silent.",
+		initial:  bootstrap.DefaultSilence.String(),
+		want:     "a duration from 4s to 10m",
+		value: field[time.Duration]{
+			in:    func(s *Settings) *time.Duration { return &s.Silence },
+			read:  time.ParseDuration,
+			allow: between(4*time.Second, 10*time.Minute),
+		},
+	},
+	{
+		variable: bootstrap.JoinTimeoutVariable,
+		option:   "WithJoinTimeout",
+		doc:      "How long gompirun waits for a host to start, and a rank of another launcher for all ranks to join.",
+		initial:  bootstrap.DefaultJoinTimeout.String(),
+		want:     "a duration of 1s or more",
+		value: field[time.Duration]{
+			in:    func(s *Settings) *time.Duration { return &s.JoinTimeout },
+			read:  time.ParseDuration,
+			allow: between(time.Second, math.MaxInt64),
 		},
 	},
 	{
