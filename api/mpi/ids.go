@@ -42,9 +42,10 @@ func (s *idStock) take(width int) idBlock {
 	return b
 }
 
-// serialBits is what the job's ranks leave of an id. At 65,536 ranks, each can make
-// a new block every microsecond for six days, and at 256 for four years.
-func (env *Env) serialBits() int { return 63 - bits.Len(uint(env.engine.Size()-1)) }
+// serialBits is what the job's ranks leave of an id, whose scopes stay below 1<<63.
+// At 65,536 ranks, each can make a new block every microsecond for three days, and at
+// 256 for two years.
+func (env *Env) serialBits() int { return 62 - bits.Len(uint(env.engine.Size()-1)) }
 
 // mint returns the first of n ids that nobody has had.
 func (env *Env) mint(n int) commID {
