@@ -30,6 +30,7 @@ type candidates struct {
 
 func backends(s settings.Settings, info bootstrap.Info) (c candidates) {
 	auto := len(s.Transports) == 0
+	s.Verbs.Requested = !auto
 	c.far = slices.DeleteFunc([]transport.Backend{verbs.Backend(s.Verbs), tcp.Backend()}, func(b transport.Backend) bool {
 		return !auto && !slices.Contains(s.Transports, b.Name)
 	})

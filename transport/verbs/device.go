@@ -94,7 +94,7 @@ func (d *device) init(config transport.Config, payload int, open openFunc) (err 
 	}
 	d.limits = transport.Limits{
 		Inline: min(max(d.inline-headerSize, 0), payload), Eager: payload, Send: payload,
-		Ops: transport.Read | transport.Write,
+		Ops: transport.Read | transport.Write, CoherentAtomics: d.attributes.Atomics == provider.CoherentAtomics,
 	}
 	if d.attributes.Atomics != provider.NoAtomics {
 		d.limits.Ops |= transport.FetchAdd | transport.CompareSwap

@@ -49,7 +49,7 @@ func backendOver(t testing.TB, open openFunc) transport.Backend {
 }
 
 // testOpen is the provider that this binary is built to test.
-var testOpen = Options{Provider: testProvider}.open(openNative)
+var testOpen = Options{Provider: testProvider}.open(openNative, nil)
 
 func testBackend(t testing.TB) transport.Backend {
 	return backendOver(t, testOpen)

@@ -52,6 +52,14 @@ func TestModelConformanceWithinLimits(t *testing.T) {
 	})
 }
 
+func TestModelAtomicsAreNotCoherent(t *testing.T) {
+	d, err := ModelBackend(t).Open(testConfig(t))
+	require.NoError(t, err)
+	assert.NotZero(t, d.Limits().Ops&transport.FetchAdd)
+	assert.False(t, d.Limits().CoherentAtomics)
+	require.NoError(t, d.Close())
+}
+
 func TestModelIsTestedOnceBeforeUse(t *testing.T) {
 	for defect, wantOpens := range map[model.Defect]int{model.Sound: 4, model.GarblesWrites: 1} {
 		opens, open := 0, modelOpen(t, model.Options{Defect: defect})

@@ -35,7 +35,7 @@ func opener(o Options) func(transport.Config) (transport.Device, error) {
 			return nil, fmt.Errorf("verbs: %w", err)
 		}
 		p := ports[config.Index%len(ports)]
-		d, err := newDevice(config, p, o.open(tests.first(p, openNative)))
+		d, err := newDevice(config, p, o.open(tests.first(p, openNative), config.Notice))
 		if err != nil {
 			return nil, fmt.Errorf("verbs: port %s: %w", p.Port, err)
 		}
@@ -68,7 +68,7 @@ func (o Options) ports() ([]port, error) {
 }
 
 // open picks the provider. The native one is passed in, with what it must do first.
-func (o Options) open(native openFunc) openFunc {
+func (o Options) open(native openFunc, notice func(string)) openFunc {
 	return func(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
 		switch o.Provider {
 		case Native:
@@ -84,8 +84,11 @@ func (o Options) open(native openFunc) openFunc {
 		case err == nil:
 			return a, nil
 		case p.ConnectX() && !o.Requested:
-			return nil, fmt.Errorf("%w (the alternative: %w)", errUntried, err)
-		case p.ConnectX(), p.Driver == discover.SoftRoCE, errors.Is(err, errNotBuilt):
+			return nil, fmt.Errorf("%w; the vendor's library cannot stand in: %w", errUntried, err)
+		case p.Driver == discover.SoftRoCE, errors.Is(err, errNotBuilt):
+			return native(p, notify)
+		case p.ConnectX():
+			notice(fmt.Sprintf("using the native ConnectX provider, because libibverbs fails: %v", err))
 			return native(p, notify)
 		}
 		return nil, err
@@ -95,7 +98,7 @@ func (o Options) open(native openFunc) openFunc {
 var (
 	errNotBuilt = errors.New("this binary lacks the ibverbs provider; build it with -tags ibverbs")
 	errUntried  = errors.New("the native ConnectX provider has never run on hardware, " +
-		"so it needs -transport shm,verbs or GOMPI_TRANSPORT=shm,verbs")
+		"and is used only with -transport shm,verbs or GOMPI_TRANSPORT=shm,verbs")
 )
 
 func openNative(p discover.Port, notify provider.Notify) (provider.Adapter, error) {

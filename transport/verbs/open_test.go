@@ -20,7 +20,7 @@ func TestUndrivableAdapterSaysHowToGetIt(t *testing.T) {
 		providers = append(providers, "", Ibverbs)
 	}
 	for _, name := range providers {
-		_, err := Options{Provider: name}.open(openNative)(discover.Port{Device: "hfi1_0", Number: 1, Driver: "hfi1"}, nil)
+		_, err := Options{Provider: name}.open(openNative, nil)(discover.Port{Device: "hfi1_0", Number: 1, Driver: "hfi1"}, nil)
 		assert.ErrorContains(t, err, "-tags ibverbs")
 		assert.NotErrorIs(t, err, ErrNoDevice)
 	}
@@ -31,15 +31,17 @@ func TestConnectXNeedsAsking(t *testing.T) {
 	native := func(discover.Port, provider.Notify) (provider.Adapter, error) { return nil, errOpened }
 	for _, driver := range []string{"mlx5_core", "mlx5_core.sf"} {
 		p := discover.Port{Device: "absent_0", Number: 1, Driver: driver}
-		_, err := Options{}.open(native)(p, nil)
+		_, err := Options{}.open(native, nil)(p, nil)
 		assert.ErrorContains(t, err, "-transport shm,verbs")
 		assert.NotErrorIs(t, err, ErrNoDevice, "a job would fall back in silence")
 
 		for _, o := range []Options{{Requested: true}, {Provider: Native}} {
-			_, err = o.open(native)(p, nil)
+			told := false
+			_, err = o.open(native, func(string) { told = true })(p, nil)
 			assert.ErrorIs(t, err, errOpened)
+			assert.Equal(t, testProvider == Ibverbs && o.Provider == "", told, "a fallback from libibverbs says why")
 		}
-		_, err = Options{Requested: true, Provider: Ibverbs}.open(native)(p, nil)
+		_, err = Options{Requested: true, Provider: Ibverbs}.open(native, nil)(p, nil)
 		assert.NotErrorIs(t, err, errOpened)
 	}
 }

@@ -65,7 +65,7 @@ func (o Options) selfTest() ([]Verdict, error) {
 		v.Err = p.selfTest(o.open(func(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
 			v.Provider = Native
 			return openNative(p, notify)
-		}))
+		}, func(string) {}))
 	}
 	return verdicts, nil
 }

@@ -28,6 +28,7 @@ var differences = map[string]string{
 	"create_srq.MaxWr":    "the library doubles the ring, to park receives that meet a page fault",
 	"create_qp.MaxSendWr": "the library reserves room in each request for binding memory windows",
 	"create_qp.MaxInline": "the library rounds up what the kernel ignores",
+	"create_qp.ECE":       "no connection options are negotiated",
 	"destroy_qp.Sizes":    "all destroy commands share the longest response",
 	"destroy_srq.Sizes":   "likewise",
 }

@@ -33,7 +33,7 @@ var handlers = map[uint64]handler{
 // getContext is that of a kernel which ignores an offer to allocate doorbell
 // pages later, and has them fill one page.
 func (d *Device) getContext(_ bare, in allocContext, c call) error {
-	const devx, smallUARs = 1, 1
+	const devx, smallUARs, offersECE = 1, 1, 1 << 2
 	perPage := uint32(2)
 	if in.LibCaps&smallUARs != 0 {
 		perPage *= uint32(len(d.seen) / uarSize)
@@ -46,7 +46,7 @@ func (d *Device) getContext(_ bare, in allocContext, c call) error {
 	var fd uint32
 	fd, d.async = d.process.Events()
 	put(c.out, 0, fd, 1)
-	put(c.driverOut, 0, 1<<18, d.registerSize(), perPage, 64, maxDescriptor<<16|maxDescriptor, maxRing, maxRing, maxRing, 1, 0, 72)
+	put(c.driverOut, 0, 1<<18, d.registerSize(), perPage, 64, maxDescriptor<<16|maxDescriptor, maxRing, maxRing, maxRing, 1, offersECE, 72)
 	if !d.options.OldCompletions {
 		c.driverOut[44] = min(in.MaxCQEVersion, 1)
 	}
@@ -173,7 +173,7 @@ func (d *Device) createQP(in createQP, driver driverQP, c call) error {
 	}
 	if !ok || in.PD != d.pd || in.Type != reliable || in.SignalAll != 0 || in.IsSRQ != 1 || q.srq == nil ||
 		q.cq == nil || in.RecvCQ != in.SendCQ || bits.OnesCount32(r.entries) != 1 || r.entries > maxRing ||
-		q.userIndex >= noUserIndex || driver != (driverQP{Ring: r.at, Record: r.record, Blocks: r.entries, UserIndex: q.userIndex}) {
+		q.userIndex >= noUserIndex || driver != (driverQP{Ring: r.at, Record: r.record, Blocks: r.entries, UserIndex: q.userIndex, ECE: driver.ECE}) {
 		return unix.EINVAL
 	}
 	// The driver takes the least used register but the first.
