@@ -25,6 +25,7 @@ type placement struct {
 	local bool
 	// crowded is set if this rank's members outnumber its processors.
 	crowded bool
+	habit   *habit
 }
 
 // A place is where in its rank a member is.
@@ -74,14 +75,14 @@ func (e *Engine) Place(ranks []int32, devices map[int]Address) (Group, error) {
 		}
 	}
 	crowded := e.crowded || int(slots[e.rank]) > min(runtime.GOMAXPROCS(0), e.job.Info().CPUs)
-	return Group{Members: ranks, placement: newPlacement(ranks, places, crowded)}, nil
+	return Group{Members: ranks, placement: newPlacement(ranks, places, crowded, new(habit))}, nil
 }
 
 // MaxMembers is the size of the largest group.
 const MaxMembers = maxRanks
 
-func newPlacement(ranks []int32, places []place, crowded bool) *placement {
-	p := &placement{places: places, width: 1, local: true, crowded: crowded}
+func newPlacement(ranks []int32, places []place, crowded bool, h *habit) *placement {
+	p := &placement{places: places, width: 1, local: true, crowded: crowded, habit: h}
 	for i, at := range places {
 		p.width = max(p.width, int(at.slot)+1)
 		p.local = p.local && ranks[i] == ranks[0]
@@ -94,7 +95,7 @@ func newPlacement(ranks []int32, places []place, crowded bool) *placement {
 func (g Group) Subset(members []int, rank int) Group {
 	sub := Group{Members: pick(g.Members, members), Rank: rank}
 	if g.placement != nil {
-		sub.placement = newPlacement(sub.Members, pick(g.places, members), g.crowded)
+		sub.placement = newPlacement(sub.Members, pick(g.places, members), g.crowded, g.habit)
 	}
 	return sub
 }

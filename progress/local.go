@@ -3,7 +3,6 @@ package progress
 import (
 	"runtime"
 	"sync/atomic"
-	"time"
 
 	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/spin"
@@ -41,48 +40,14 @@ func (d *device) unburdened() bool {
 	return d.held == 0 && len(d.transfers.free) == len(d.transfers.all)
 }
 
-// A rhythm times a member's waits for neighbours. Goroutines that share the member
-// may lose each other's counts.
-type rhythm struct {
-	// quick is 1 if the last bar was.
-	waits, quick uint32
-	// since is when this bar began, or zero if it has had a long wait.
-	since atomic.Int64
-}
-
-const (
-	// bar is how many waits share a look at the clock.
-	bar = 64
-	// quickBeat is the time from wait to wait below which most of it is spent on
-	// messages, even between distant cores.
-	quickBeat = 2 * time.Microsecond
-)
-
-// dozes counts a wait for a neighbour on d, and reports whether it should doze.
-func (c *Channel) dozes(d *device) bool {
-	r := c.rhythm
-	waits := atomic.LoadUint32(&r.waits) + 1
-	if spin.StoreRelease(&r.waits, waits); waits%bar == 0 {
-		now, quick := int64(proc.Now()), uint32(0)
-		if now-r.since.Swap(now) < int64(bar*quickBeat) {
-			quick = 1
-		}
-		spin.StoreRelease(&r.quick, quick)
-	}
-	return (c.group.crowded || atomic.LoadUint32(&r.quick) != 0) && d.mode() != Manual
-}
-
 // linger spins briefly while *state is as given, and reports whether it has changed.
 func (c *Channel) linger(state *uint32, was uint32) bool {
 	const spins = 128
-	for i := 0; !c.group.crowded && c.engine.queued.Load() == 0; i++ {
+	for i := 0; i < spins && !c.group.crowded && c.engine.queued.Load() == 0; i++ {
 		if atomic.LoadUint32(state) != was {
 			return true
 		}
-		if spin.Pause(); i == spins {
-			c.rhythm.since.Store(0)
-			break
-		}
+		spin.Pause()
 	}
 	return false
 }

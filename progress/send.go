@@ -27,13 +27,13 @@ func (c *Channel) Send(buf []byte, t *Type, dest, tag int, mode SendMode) error 
 func (c *Channel) Isend(buf []byte, t *Type, dest, tag int, mode SendMode) Request {
 	// The op comes first: a lock taken just after the message is written would
 	// wait for the receiver's cache to give way.
-	d := c.dev
-	if c.routed {
-		d = c.sender(dest, tag)
+	d, list := c.dev, tag
+	if c.routed { // The device may be the receiver's, who uses the tag's list.
+		d, list = c.sender(dest, tag), tag+opLists/2
 	}
-	o := d.opList(tag).take()
+	o := d.opList(list).take()
 	if o == nil {
-		o = d.newOp(tag)
+		o = d.newOp(list)
 	}
 	r := Request{o, c.prepare(o, kindSend, buf, t, c.group.Rank, tag)}
 	o.size = len(buf)
@@ -80,7 +80,10 @@ func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
 	}
 	h := envelope(verbEager, scope, tag, c.group.Rank, t.Signature)
 	if !d.lock.Grab() {
-		return false
+		if endpoint != d.endpoint {
+			return false
+		}
+		d.lock.Lock() // The slow way round a loop is dearer than this wait.
 	}
 	l := d.links.Get(endpoint)
 	sent := l != nil && len(buf) < l.eagerBelow && cost <= l.credit && (!c.hindered() || c.stranded(dest, tag) == nil) &&
