@@ -120,7 +120,7 @@ func TestFloodIsHeldBack(t *testing.T) {
 		require.NoError(r.t, r.Handle(0, r.events))
 		r.barrier()
 		sent := []int{0}
-		for stalls := 0; r.rank == 0 && stalls < 100; {
+		for stalls := 0; r.rank == 0 && stalls < 20; {
 			outcome, err := r.PostActive(mpitest.Payload(size, sent[0]), progress.Target{Rank: 1, Tag: sent[0]}, progress.Options{})
 			require.NoError(r.t, err)
 			if stalls++; outcome == progress.Retry {

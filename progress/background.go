@@ -89,14 +89,20 @@ func (d *device) takeOver() {
 	if !d.lock.TryLock() {
 		return
 	}
-	wake := d.unattended && d.awaited == 0
-	if wake {
-		d.unattended, d.handedBack = false, true
-	}
+	wake := d.claimNap()
 	d.lock.Unlock()
 	if wake {
 		d.port.Wake()
 	}
+}
+
+// claimNap reports whether the background goroutine, once woken, will take a nap.
+func (d *device) claimNap() bool {
+	idle := d.unattended && d.awaited == 0
+	if idle {
+		d.unattended, d.handedBack = false, true
+	}
+	return idle
 }
 
 // A meter judges from a device's activity whether callers are serving it.

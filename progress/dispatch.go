@@ -12,13 +12,16 @@ import (
 type dispatcher struct {
 	// due holds the events that wait for a call. spare is the array before it.
 	due, spare []entry
+	// notifying is room for the receives of one burst.
+	notifying []*op
 	// dispatching is set by whoever will make the calls, until it has.
 	dispatching bool
 	// attended is set while the device has an attendant: a goroutine that calls
 	// the handlers that no caller of Progress does.
 	attended bool
-	// visits counts those callers, and may be read without the lock.
-	visits uint32
+	// visits counts those callers, and may be read without the lock. seen is its value
+	// when the last attendant left.
+	visits, seen uint32
 }
 
 // Progress does a bounded amount of the device's work, calls the handlers that
@@ -108,6 +111,10 @@ func (d *device) summon() {
 	}
 }
 
+// yieldPolls is how often an attendant lets other threads have its core: it may have
+// taken that from the very goroutine that its handlers have answered.
+const yieldPolls = 4 * clockPolls
+
 // attend is the attendant. It polls for more as a waiter would, because a wake-up
 // costs more than a message, and leaves when it would park or a caller takes over.
 func (d *device) attend() {
@@ -121,7 +128,7 @@ func (d *device) attend() {
 			d.lock.Unlock()
 		}
 	}()
-	visits := atomic.LoadUint32(&d.visits)
+	visits := d.seen // Only attendants use it.
 	var p pacer
 	for !dismissed {
 		mode := d.mode()
@@ -135,22 +142,33 @@ func (d *device) attend() {
 		pace := p.after(d, result)
 		if pace == lookAround && mode == Background {
 			e.pollOthers(d)
+			if p.polls%yieldPolls == 0 {
+				spin.YieldCore()
+			}
 		}
 		if pace == park || mode == Manual || mode == Background && atomic.LoadUint32(&d.visits) != visits {
-			dismissed, p = d.dismiss(pace == park), pacer{}
+			if dismissed, p = d.dismiss(), (pacer{}); !dismissed {
+				runtime.Gosched()
+			}
 		}
 	}
 }
 
 // dismiss reports whether the attendant may leave.
-func (d *device) dismiss(idle bool) bool {
+func (d *device) dismiss() bool {
 	d.lock.Lock()
 	defer d.lock.Unlock()
 	if !d.dispatching && len(d.due) > 0 || d.mode() == Polling && d.stopped == nil {
 		return false
 	}
-	if d.attended = false; idle && d.stopped == nil {
+	visited := d.seen != d.visits
+	if d.attended, d.seen = false, d.visits; d.stopped != nil {
+		return true
+	}
+	if !visited {
 		d.handOver()
+	} else if d.claimNap() {
+		d.port.Wake()
 	}
 	return true
 }

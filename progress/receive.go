@@ -189,18 +189,25 @@ func (l *link) deliverRun(burst []transport.Message) (n int) {
 	if !ok {
 		return 0
 	}
-	cost := 0
+	cost, notifying := 0, l.dev.notifying[:0]
 	for e := run.First(); e != nil && n < len(burst) && burst[n].Header == h; n++ {
 		r, payload := e.Value, burst[n].Payload
-		if r.rare || !plain(h, payload, r.typ, r.buf) {
+		if r.rare && !r.onlyNotifies() || !plain(h, payload, r.typ, r.buf) {
 			break
 		}
 		buf, size := r.buf, len(payload)
 		e, r.size, cost = run.Take(e), size, cost+eagerCost(size)
-		quick.Copy(buf, payload)
-		r.markFinished()
+		if quick.Copy(buf, payload); r.rare {
+			notifying = append(notifying, r)
+		} else {
+			r.markFinished()
+		}
 	}
-	if run.Close(); l.repay(h.A, n, cost) {
+	if run.Close(); len(notifying) > 0 {
+		l.dev.reportAll(notifying)
+		l.dev.notifying = notifying
+	}
+	if l.repay(h.A, n, cost) {
 		l.settle()
 	}
 	return n

@@ -41,6 +41,10 @@ type Continuations struct {
 	// outstanding.
 	all, free []*continuation
 	errs      []error
+	// fresh holds what was attached to a poll-only group since its last poll, which
+	// hands it to the engine in one go. Nothing is, while awaited is set.
+	fresh   attachments
+	awaited bool
 	// watchers are resolved when the group is next complete.
 	watchers []progress.Promise
 
@@ -48,6 +52,14 @@ type Continuations struct {
 	polling sync.Mutex
 	events  [pollBatch]progress.Event
 	ended   [pollBatch]*continuation
+	used    int
+	spare   attachments
+}
+
+// attachments are requests, and the ids of their events.
+type attachments struct {
+	requests []Request
+	ids      []uint64
 }
 
 const (
@@ -95,15 +107,35 @@ func (g *Continuations) Attach(f Callback, reqs ...Request) {
 		g.all = append(g.all, c)
 	}
 	c.callback, c.left = f, max(len(reqs), 1)
-	c.statuses = slices.Grow(c.statuses[:0], len(reqs))[:len(reqs)]
+	if len(c.statuses) != len(reqs) {
+		c.statuses = slices.Grow(c.statuses[:0], len(reqs))[:len(reqs)]
+	}
 	id := uint64(c.index) << 32
-	g.lock.Unlock()
 	if len(reqs) == 0 {
-		progress.Request{}.Notify(g.to, id)
+		reqs = []Request{{}}
+	}
+	if g.queue == nil || g.awaited {
+		g.lock.Unlock()
+		for i, r := range reqs {
+			progress.Request(r).Notify(g.to, id|uint64(i))
+		}
+		return
 	}
 	for i, r := range reqs {
-		progress.Request(r).Notify(g.to, id|uint64(i))
+		g.fresh.requests, g.fresh.ids = append(g.fresh.requests, r), append(g.fresh.ids, id|uint64(i))
 	}
+	g.lock.Unlock()
+}
+
+// flush hands the fresh requests to the engine, and says whether the caller, who holds
+// polling, is about to block.
+func (g *Continuations) flush(await bool) {
+	g.lock.Lock()
+	fresh := g.fresh
+	g.fresh, g.awaited = g.spare, await
+	g.lock.Unlock()
+	progress.NotifyAll(fresh.requests, g.to, fresh.ids)
+	g.spare = attachments{fresh.requests[:0], fresh.ids[:0]}
 }
 
 // note records an event, and returns its continuation if that is now due.
@@ -195,14 +227,15 @@ func (s *spawner) Complete(ev progress.Event) {
 // how many. The caller holds polling.
 func (g *Continuations) consume(n int) int {
 	due := g.ended[:0]
+	g.used = max(g.used, n)
 	g.lock.Lock()
+	g.awaited = false
 	for i := range g.events[:n] {
 		if c := g.note(&g.events[i]); c != nil {
 			due = append(due, c)
 		}
 	}
 	g.lock.Unlock()
-	clear(g.events[:n])
 	if len(due) > 0 {
 		g.run(due)
 	}
@@ -233,7 +266,8 @@ func (g *Continuations) Test() (bool, error) {
 
 // poll runs no more than was due when it began: callbacks can make each other due.
 func (g *Continuations) poll() {
-	defer g.polling.Unlock()
+	defer g.endPoll()
+	g.flush(false)
 	g.queue.Poll(nil)
 	events, callbacks := g.queue.Len(), g.options.MaxPoll
 	if callbacks <= 0 {
@@ -245,6 +279,13 @@ func (g *Continuations) poll() {
 	}
 }
 
+// endPoll lets go of the buffers that the batch names.
+func (g *Continuations) endPoll() {
+	clear(g.events[:g.used])
+	g.used = 0
+	g.polling.Unlock()
+}
+
 // Wait is Test, but blocks until the group is complete. A callback must not wait for
 // its own group. If the context ends first, the callbacks stay attached.
 func (g *Continuations) Wait() error {
@@ -254,11 +295,12 @@ func (g *Continuations) Wait() error {
 		return err
 	}
 	g.polling.Lock()
-	defer g.polling.Unlock()
+	defer g.endPoll()
 	for {
 		if complete, err := g.outcome(); complete {
 			return err
 		}
+		g.flush(true)
 		n, err := g.queue.Wait(ctx, g.events[:])
 		switch {
 		case err == nil:

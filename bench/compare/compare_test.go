@@ -153,11 +153,12 @@ func TestContenders(t *testing.T) {
 	record(near, "third", 16)
 	record(mixed, "unsure", 35)
 	record(far, "slow", 45)
-	assert.Equal(t, []string{"first", "second", "unsure"}, f.contenders(near))
+	assert.Equal(t, []string{"first", "second", "third", "unsure"}, f.contenders(near))
 	assert.Equal(t, []string{"slow", "second", "first", "third", "unsure"}, f.contenders(far))
 
 	record(near, "second", 12)
 	record(near, "first", 50)
+	record(near, "third", 16)
 	record(near, "unsure", 30)
 	assert.Equal(t, []string{"first"}, f.contenders(near), "a second run narrows the margin, and one bad run is noise")
 

@@ -11,8 +11,9 @@ const (
 	// many times worse than the best is best in neither state.
 	swing = 4
 	// Within one state, a peer drops out when it trails the best by more than
-	// noise explains: by firstMargin after one run, by margin after more.
-	firstMargin, margin = 1.5, 1.15
+	// noise explains: by margin, or by firstMargin after one run, which a change of
+	// state that no probe saw may have spoilt.
+	firstMargin, margin = 2.5, 1.15
 	// maxLeaders keeps a pair short when many peers are level.
 	maxLeaders = 2
 )
@@ -54,7 +55,7 @@ func (f *field) record(r result, s state) {
 }
 
 // contenders returns the peers that could be best in state s: its leaders,
-// best first, and then those that have yet to run in it.
+// best first, and then those that have yet to run in it, or to confirm a poor run.
 func (f *field) contenders(s state) []string {
 	standings := f.inState[s]
 	best, bestOverall := lowestCost(standings), lowestCost(f.overall)
@@ -65,8 +66,10 @@ func (f *field) contenders(s state) []string {
 			if f.overall[peer].cost() <= swing*bestOverall {
 				untried = append(untried, peer)
 			}
-		case st.cost() <= margin*best, len(st) == 1 && st.cost() <= firstMargin*best:
+		case st.cost() <= margin*best:
 			leaders = append(leaders, peer)
+		case len(st) == 1 && st.cost() <= firstMargin*best:
+			untried = append(untried, peer)
 		}
 	}
 	slices.SortStableFunc(leaders, func(a, b string) int { return cmp.Compare(standings[a].cost(), standings[b].cost()) })

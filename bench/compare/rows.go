@@ -93,6 +93,10 @@ func otherRows() []row {
 	return []row{
 		newRow("shm/overlap", "shm 2 overlap size=67108864", target{}),
 		newRow("tcp/overlap", "tcp 2 overlap size=67108864", target{}),
+		newRow("shm/amrate", "shm 2 amrate", target{must: 2}).againstPeers("shm 2 rate"),
+		newRow("shm/amlatency", "shm 2 amlatency", target{}).againstPeers("shm 2 latency"),
+		newRow("tcp/amrate", "tcp 2 amrate", target{}).againstPeers("tcp 2 rate"),
+		newRow("shm/contrate", "shm 2 contrate", target{}).againstOwn("shm 2 rate"),
 		newRow("shm/dup", "shm 2 dup", goal(5, 20)),
 		newRow("shm/split", "shm 2 split", goal(1.5, 3)),
 		newRow("shm/attr", "shm 1 attr", goal(2, 4)),
