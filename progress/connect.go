@@ -189,11 +189,14 @@ func (e *Engine) propose(name string, b transport.Backend, host uint64) (n *netw
 
 func (e *Engine) config(index int) transport.Config {
 	info := e.job.Info()
-	return transport.Config{
+	c := transport.Config{
 		Index: index, Secret: info.Secret, Packets: e.packets, Heap: e.heap,
 		Inline: e.settings.InlineLimit, HostRanks: info.HostRanks, Notice: e.tell,
-		SpansHosts: e.hosts > 1 && !info.InProcess, Interface: e.settings.TCPInterface, Silence: e.settings.Silence,
 	}
+	if e.hosts > 1 && !info.InProcess {
+		c.SpansHosts, c.Interface, c.Silence = true, e.settings.TCPInterface, e.settings.Silence
+	}
+	return c
 }
 
 // closePorts closes ports that have carried nothing.

@@ -188,16 +188,18 @@ func (l *link) lose(err error) {
 	l.awaitVerdict(err)
 }
 
-// awaitVerdict starts the wait, and again while the control channel is behind with
-// a flood of closings, among which the peer's may be.
+// awaitVerdict starts the wait, and again while the control channel seems to be
+// behind: the peer has said bye and its news has yet to come, or closings come in a
+// flood, among which the peer's may be.
 func (l *link) awaitVerdict(err error) {
 	const flood = 32
 	d, e := l.dev, l.dev.engine
 	heard := e.closings.Load()
 	l.verdict = time.AfterFunc(verdictDelay, func() {
 		d.lock.Lock()
-		explained := d.stopped != nil || e.peers[l.rank].closed.Load() && l.inbound+l.outbound+len(l.offers) == 0
-		behind := !explained && e.closings.Load()-heard > flood
+		closed := e.peers[l.rank].closed.Load()
+		explained := d.stopped != nil || closed && l.inbound+l.outbound+len(l.offers) == 0
+		behind := !explained && (l.parted && !closed || e.closings.Load()-heard > flood)
 		if behind {
 			l.awaitVerdict(err)
 		}

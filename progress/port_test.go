@@ -40,7 +40,8 @@ func TestFarPortIsPolledAsItIsNeeded(t *testing.T) {
 	assert.Equal(t, 2, farPolls(2), "an answer may come")
 
 	far.busy = true
-	for farPolls(1) == 0 { // However busy the near port is.
+	for polled := 0; polled == 0; { // However busy the near port is.
+		polled = farPolls(1)
 	}
 	assert.Equal(t, 100, farPolls(100), "both are busy")
 

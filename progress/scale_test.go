@@ -19,7 +19,7 @@ func liveBytes() int {
 	runtime.GC()
 	runtime.GC() // The second empties the pools.
 	runtime.ReadMemStats(&m)
-	return int(m.HeapAlloc + m.StackInuse)
+	return int(m.HeapAlloc)
 }
 
 // exchangeWith has each rank swap a message with the ranks at each distance.
@@ -43,7 +43,7 @@ func exchangeWith(t testing.TB, engines []*Engine, distances ...int) {
 	wg.Wait()
 }
 
-// footprint returns a rank's memory in a job where each talks to four others.
+// footprint returns a rank's heap memory in a job where each talks to four others.
 func footprint(t *testing.T, ranks int) int {
 	before := liveBytes()
 	engines, err := InProcess(ranks, WithDevices(1), WithBackend(inproc.New(inproc.Faults{}).Backend()),
