@@ -59,6 +59,8 @@ func (e *Engine) isLate(endpoint int) bool {
 	return index >= int(e.peers[rank].devices)
 }
 
+func (d *device) isLate() bool { return d.endpoint >= d.engine.endpoint(0, len(d.engine.devices)) }
+
 // Device returns one of the [Engine.Devices] devices opened at the start.
 func (e *Engine) Device(i int) *Device { return &Device{d: e.devices[i]} }
 
@@ -134,10 +136,13 @@ func (e *Engine) openPorts(index int) (ports []transport.Device, err error) {
 // complete, and its connections stay for whoever opens a device next.
 func (d *Device) Close() error {
 	e := d.d.engine
-	if !e.isLate(d.d.endpoint) {
+	if !d.d.isLate() {
 		return fmt.Errorf("gompi: rank %d: close a device: %w: it belongs to the engine", e.rank, ErrArgument)
 	}
 	if !d.closed.Swap(true) {
+		if mode := e.settings.Progress; d.d.mode() != mode {
+			d.SetMode(mode)
+		}
 		e.late.mu.Lock()
 		defer e.late.mu.Unlock()
 		e.late.idle = append(e.late.idle, d.d)

@@ -128,6 +128,9 @@ func WaitAny[H Handle](requests []H) (int, Status, error) {
 		var d *device
 		for i, h := range requests {
 			if r := Request(h); r.Pending() {
+				if d != nil && d != r.op.dev && (d.isLate() || r.op.dev.isLate()) {
+					d.poll(false) // pollOthers may leave it out.
+				}
 				d = r.op.dev
 			} else if r.op != nil {
 				requests[i] = H{}
@@ -166,10 +169,10 @@ func (e *Engine) giveWay() {
 }
 
 // pollOthers serves the devices that a waiter on d would otherwise leave to
-// their background goroutines.
+// their background goroutines. One on a late device keeps to itself if it can.
 func (e *Engine) pollOthers(d *device) {
 	for _, other := range e.devices {
-		if other != d {
+		if other != d && (!d.isLate() || other.mode() == Manual) {
 			other.poll(false)
 		}
 	}

@@ -27,6 +27,12 @@
 // fail on all ([ErrRevoked]), as do ranks that disagree ([ErrMismatch]). A bad
 // argument only fails that one collective.
 //
+// # Goroutines as ranks
+//
+// [Comm.Threads] and [Comm.RunThreads] make each goroutine of each process a rank of
+// an ordinary communicator. A [Stream] gives a line of work a device of its own, and
+// a queue of operations that run in order.
+//
 // # Failure
 //
 // When a rank fails, so does the job: calls on all ranks return a [PeerError]

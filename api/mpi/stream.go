@@ -56,6 +56,28 @@ func (c *Comm) Stream() *Stream {
 	return c.shared.seat.stream
 }
 
+// Progress does a bounded amount of the stream's communication without waiting, and
+// reports whether anything happened.
+func (s *Stream) Progress() bool { return s.exists() && s.device.Progress() }
+
+// SetProgress says who serves the stream while no call does. Until then it is as
+// [WithProgress] says.
+func (s *Stream) SetProgress(m progress.Mode) error {
+	if !s.exists() {
+		return s.fault("SetProgress", errNoStream)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.freed:
+		return s.fault("SetProgress", errStreamFreed)
+	case m != progress.Background && m != progress.Polling && m != progress.Manual:
+		return s.fault("SetProgress", fmt.Errorf("%w: mode %d is unknown", ErrArgument, m))
+	}
+	s.device.SetMode(m)
+	return nil
+}
+
 func (s *Stream) exists() bool { return s != nil && s.env != nil }
 
 // usableBy returns why s cannot carry a communicator made from c, or nil.

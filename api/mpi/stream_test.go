@@ -10,6 +10,7 @@ import (
 
 	"github.com/gompi/gompi/api/mpi"
 	"github.com/gompi/gompi/internal/mpitest"
+	"github.com/gompi/gompi/progress"
 )
 
 func newStream(t *mpitest.T, c *mpi.Comm) *mpi.Stream {
@@ -60,6 +61,44 @@ func TestMultiplexedStreams(t *testing.T) {
 			require.Equal(t, streams[i], comms[i].Stream())
 			requireAllPairsWork(t, comms[i])
 		})
+	})
+}
+
+func TestStreamProgress(t *testing.T) {
+	mpitest.Job{Ranks: 2, Only: mpitest.Plain}.Run(t, func(t *mpitest.T, world *mpi.Comm) {
+		s := newStream(t, world)
+		c, other := onStream(t, world, s), 1-world.Rank()
+		for tag, mode := range []progress.Mode{progress.Manual, progress.Polling, progress.Background, progress.Manual} {
+			require.NoError(t, s.SetProgress(mode))
+			buf := make([]byte, rendezvous)
+			reqs := []mpi.Request{mpi.Irecv(c, buf, other, tag), isend(c, rendezvous, other, tag)}
+			for progress.Request(reqs[0]).Pending() || progress.Request(reqs[1]).Pending() {
+				if mode != progress.Manual || !s.Progress() {
+					time.Sleep(50 * time.Microsecond)
+				}
+			}
+			require.NoError(t, mpi.WaitAll(reqs...))
+			mpitest.RequirePayload(t, buf, rendezvous, tag)
+
+			// One wait serves the stream and the world.
+			reqs = []mpi.Request{mpi.Irecv[byte](c, nil, other, tag), mpi.Irecv[byte](world, nil, other, tag)}
+			for want, comm := range []*mpi.Comm{c, world} {
+				send(t, comm, 0, other, tag)
+				got, _, err := mpi.WaitAny(reqs...)
+				require.NoError(t, err)
+				require.Equal(t, want, got)
+				barrier(t, world)
+			}
+		}
+
+		// The device's next stream is served in the background again.
+		require.NoError(t, s.Free())
+		c = onStream(t, world, newStream(t, world))
+		r := isend(c, rendezvous, other, 0)
+		for in := mpi.Irecv(c, make([]byte, rendezvous), other, 0); progress.Request(in).Pending(); {
+			time.Sleep(50 * time.Microsecond)
+		}
+		wait(t, r)
 	})
 }
 
@@ -160,6 +199,8 @@ func TestBadStreams(t *testing.T) {
 			"zero":              errOf(world.OnStream(new(mpi.Stream))),
 			"freed":             errOf(world.OnStreams(open, freed)),
 			"freed queue":       freed.Enqueue(nothing),
+			"freed mode":        freed.SetProgress(progress.Manual),
+			"unknown mode":      open.SetProgress(9),
 			"freed twice":       freed.Free(),
 		} {
 			require.ErrorIs(t, err, mpi.ErrArgument, name)

@@ -61,6 +61,9 @@ func Run(t *testing.T, ranks int, body Body, opts ...mpi.Option) {
 func (j Job) Run(t *testing.T, body Body) {
 	t.Helper()
 	patience := config.patience * time.Duration(max(j.Slowness, 1))
+	if config.seating != nil {
+		j, body = config.seating.divide(j, body)
+	}
 	each(t, j.appliesTo, func(t *testing.T, b Backend) {
 		switch {
 		case !b.Processes:
@@ -121,6 +124,8 @@ var config struct {
 	backends []Backend
 	seed     uint64
 	patience time.Duration
+	// seating is set while a test runs under one.
+	seating *Seating
 }
 
 // Seed returns the seed of this run.

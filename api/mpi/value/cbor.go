@@ -26,7 +26,7 @@ var (
 	}.EncMode)
 	decoder = sync.OnceValues(cbor.DecOptions{
 		MaxNestedLevels: maxDepth, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
-		UTF8: cbor.UTF8DecodeInvalid,
+		UTF8:              cbor.UTF8DecodeInvalid,
 		FieldNameMatching: cbor.FieldNameMatchingCaseSensitive, ExtraReturnErrors: cbor.ExtraDecErrorUnknownField,
 	}.DecMode)
 )
