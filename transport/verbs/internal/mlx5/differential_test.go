@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/transport/verbs/internal/mlx5/model"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
@@ -39,14 +40,17 @@ var addresses = []string{"Response", "UserHandle", "Ring", "Record", "Channel"}
 func TestSameAsStockLibrary(t *testing.T) {
 	dir := buildStock(t)
 	t.Run("Commands", func(t *testing.T) { testCommands(t, dir) })
+	t.Run("Syndromes", func(t *testing.T) { testSyndromes(t, dir) })
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprintf("Random/seed=%d", seed), func(t *testing.T) { testRandom(t, dir, seed) })
+		if testing.Short() || racesync.Enabled {
+			return // The rest is slow there, and has one goroutine.
+		}
+	}
 	for _, o := range []model.Options{{}, {NoCombining: true}} {
 		t.Run(fmt.Sprintf("InlineSizes/NoCombining=%t", o.NoCombining), func(t *testing.T) { testInlineSizes(t, dir, o) })
 	}
-	t.Run("Syndromes", func(t *testing.T) { testSyndromes(t, dir) })
 	t.Run("CountersWrap", func(t *testing.T) { testCountersWrap(t, dir) })
-	for seed := range uint64(4) {
-		t.Run(fmt.Sprintf("Random/seed=%d", seed), func(t *testing.T) { testRandom(t, dir, seed) })
-	}
 }
 
 func testCommands(t *testing.T, dir string) {

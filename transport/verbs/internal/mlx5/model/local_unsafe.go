@@ -5,25 +5,36 @@ package model
 import (
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/gompi/gompi/internal/racesync"
 )
 
-// The race detector does not see these copies, as it would not see an adapter's.
-
-//go:norace
 func load(addr uint64, into []byte) {
 	if len(into) == 4 && addr%4 == 0 {
 		native.PutUint32(into, atomic.LoadUint32((*uint32)(pointer(addr))))
 	} else {
-		copy(into, unsafe.Slice((*byte)(pointer(addr)), len(into)))
+		dma(into, unsafe.Slice((*byte)(pointer(addr)), len(into)))
 	}
 }
 
-//go:norace
 func store(addr uint64, from []byte) {
 	if len(from) == 4 && addr%4 == 0 {
 		atomic.StoreUint32((*uint32)(pointer(addr)), native.Uint32(from))
 	} else {
-		copy(unsafe.Slice((*byte)(pointer(addr)), len(from)), from)
+		dma(unsafe.Slice((*byte)(pointer(addr)), len(from)), from)
+	}
+}
+
+// dma copies unseen by the race detector, as an adapter does.
+//
+//go:norace
+func dma(to, from []byte) {
+	if !racesync.Enabled {
+		copy(to, from)
+		return
+	}
+	for i, b := range from { // The detector sees copy even here.
+		to[i] = b
 	}
 }
 

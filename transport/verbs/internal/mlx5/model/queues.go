@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
-
-	"github.com/gompi/gompi/internal/racesync"
 )
 
 var big = binary.BigEndian
@@ -124,7 +122,6 @@ func (q *qp) complete(c completion) {
 	big.PutUint16(e[60:], c.counter)
 	e[63] = c.kind<<4 | byte(to.produced/to.entries%2)
 
-	racesync.Publish()
 	d.process.Write(to.entry(to.produced), e[:60])
 	d.process.Write(to.entry(to.produced)+60, e[60:])
 	to.produced++
