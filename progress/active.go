@@ -15,6 +15,10 @@ type Target struct{ Rank, Handler, Tag int }
 // Active messages may overtake each other. A handler's completion that takes no
 // events holds its senders back.
 func (c *Channel) PostActive(data []byte, to Target, o Options, parts ...[]byte) (Outcome, error) {
+	if o.Protocol == BySize && len(parts) == 0 && uint(to.Handler) < Handlers &&
+		c.sendNow(data, markOf(verbActive, uint32(to.Handler)), to.Rank, to.Tag, true) {
+		return o.done(), nil
+	}
 	l, why := c.enter(to.Rank, to.Tag, false)
 	if why == nil {
 		var outcome Outcome

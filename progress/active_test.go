@@ -116,7 +116,7 @@ func TestCallerChoosesTheProtocol(t *testing.T) {
 // reads, and other traffic still passes.
 func TestFloodIsHeldBack(t *testing.T) {
 	run(t, mpitest.Job{Ranks: 2, Options: []mpi.Option{mpi.WithUnexpectedBudget(1 << 20)}, Only: mpitest.Plain}, func(r *rig) {
-		const size, most = 12_000, 20 << 20
+		const size, most = 60_000, 40 << 20
 		require.NoError(r.t, r.Handle(0, r.events))
 		r.barrier()
 		sent := []int{0}

@@ -169,6 +169,9 @@ func (l *link) sendEager(h transport.Header, payload []byte) (sent, starved bool
 
 // PostSend sends buf to a member, where any receive of the channel can match it.
 func (c *Channel) PostSend(buf []byte, dest, tag int, o Options) (Outcome, error) {
+	if o.Protocol == BySize && c.sendNow(buf, markOf(verbEager, 0), dest, tag, true) {
+		return o.done(), nil
+	}
 	l, why := c.enter(dest, tag, true)
 	if why == nil {
 		var outcome Outcome

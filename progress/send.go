@@ -16,7 +16,7 @@ const (
 
 // Send sends buf, which holds elements of type t, and waits for completion.
 func (c *Channel) Send(buf []byte, t *Type, dest, tag int, mode SendMode) error {
-	if mode == Standard && c.sendNow(buf, t, dest, tag, false) {
+	if mode == Standard && c.sendNow(buf, markOf(verbEager, t.Signature), dest, tag, false) {
 		return nil
 	}
 	_, err := c.start(buf, t, dest, tag, mode).finish()
@@ -37,7 +37,7 @@ func (c *Channel) Isend(buf []byte, t *Type, dest, tag int, mode SendMode) Reque
 	}
 	r := Request{o, c.prepare(o, kindSend, buf, t, c.group.Rank, tag)}
 	o.size = len(buf)
-	if mode == Standard && c.sendNow(buf, t, dest, tag, true) {
+	if mode == Standard && c.sendNow(buf, markOf(verbEager, t.Signature), dest, tag, true) {
 		r.op.markFinished()
 		return r
 	}
@@ -59,9 +59,9 @@ func (d *device) help(size int) {
 	}
 }
 
-// sendNow reports whether a message has left whole and at once. If not, nothing
-// has happened.
-func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
+// sendNow reports whether an eager or an active message has left whole and at once.
+// If not, nothing has happened.
+func (c *Channel) sendNow(buf []byte, m mark, dest, tag int, more bool) bool {
 	d := c.dev
 	if uint(dest) >= uint(len(c.group.Members)) || tag < 0 || len(buf) >= d.eagerBelow {
 		return false
@@ -78,7 +78,7 @@ func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
 			d = p.dev
 		}
 	}
-	h := envelope(verbEager, scope, tag, c.group.Rank, t.Signature)
+	h := m.envelope(scope, tag, c.group.Rank)
 	if !d.lock.Grab() {
 		if endpoint != d.endpoint {
 			return false
@@ -87,6 +87,7 @@ func (c *Channel) sendNow(buf []byte, t *Type, dest, tag int, more bool) bool {
 	}
 	l := d.links.Get(endpoint)
 	sent := l != nil && len(buf) < l.eagerBelow && cost <= l.credit && (!c.hindered() || c.stranded(dest, tag) == nil) &&
+		(verb(m) == verbEager || !l.loop && l.route(scope).knows(int(m>>32))) &&
 		(l.direct && d.accepted(l.port.Send(endpoint, h, buf, more)) || l.clearLoop())
 	if sent {
 		l.credit -= cost
@@ -227,7 +228,7 @@ func (c *Channel) Sendrecv(dst []byte, source, recvTag int, src []byte, dest, se
 	if why := c.badAddress(source, recvTag, true); why != nil {
 		return Status{}, why.in(c.engine.rank, describeReceive(kindReceive, source, recvTag))
 	}
-	if c.sendNow(src, t, dest, sendTag, false) {
+	if c.sendNow(src, markOf(verbEager, t.Signature), dest, sendTag, false) {
 		return c.Recv(dst, t, source, recvTag)
 	}
 	s := c.start(src, t, dest, sendTag, Standard)

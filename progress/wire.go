@@ -63,7 +63,16 @@ const maxRanks = 1 << 24
 // envelope heads a message: A is the scope, B the tag, and C holds the verb,
 // the sender's rank in the channel and the signature of the elements.
 func envelope(v verb, scope uint64, tag, source int, signature uint32) transport.Header {
-	return transport.Header{A: scope, B: uint64(tag), C: uint64(v) | uint64(source)<<8 | uint64(signature)<<32}
+	return markOf(v, signature).envelope(scope, tag, source)
+}
+
+// A mark is the part of an envelope's word C that does not depend on the channel.
+type mark uint64
+
+func markOf(v verb, signature uint32) mark { return mark(v) | mark(signature)<<32 }
+
+func (m mark) envelope(scope uint64, tag, source int) transport.Header {
+	return transport.Header{A: scope, B: uint64(tag), C: uint64(m) | uint64(source)<<8}
 }
 
 func verbOf(h transport.Header) verb        { return verb(h.C) }

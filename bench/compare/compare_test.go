@@ -30,7 +30,7 @@ func newMachine() *machine {
 		costs: map[string]map[state]float64{
 			gompi:  {near: 1, far: 3},
 			"a":    {near: 2, far: 18},
-			"b":    {near: 5, far: 9},
+			"b":    {near: 6, far: 9},
 			"slow": {near: 100, far: 300},
 		},
 		state: func(int) state { return near },
