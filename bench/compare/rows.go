@@ -12,7 +12,7 @@ type row struct {
 	// command holds the arguments of the peers script: the transport, the
 	// number of ranks, the case and its options.
 	command  []string
-	env      []string // Settings for gompi.
+	env      []string // Settings for gompi, and for its baseline.
 	target   target
 	standard bool // It runs when no row is named.
 	// rival, if set, is the command of the other side. If own is set too, that side
@@ -60,7 +60,7 @@ func allRows() []row {
 	for i := range rows {
 		rows[i].standard = true
 	}
-	return slices.Concat(rows, otherRows(), collectiveRows("shm"), collectiveRows("tcp"))
+	return slices.Concat(rows, goroutineRows(), otherRows(), collectiveRows("shm"), collectiveRows("tcp"))
 }
 
 func standardRows() []row {
@@ -104,6 +104,18 @@ func otherRows() []row {
 		newRow("shm/typedcopy-large", "shm 1 typedcopy rows=200 cols=10000 pack=1", goal(1, 2)),
 		newRow("shm/reducelocal-10", "shm 1 reducelocal n=10", goal(2, 3)),
 		newRow("shm/reducelocal-1e6", "shm 1 reducelocal n=1000000", goal(1, 1.2)),
+	}
+}
+
+// goroutineRows set streams against plain communicators, and goroutine ranks against
+// Go's channels.
+func goroutineRows() []row {
+	level := target{must: 1}
+	return []row{
+		newRow("shm/stream-latency", "shm 2 latency stream=1", level).againstOwn("shm 2 latency"),
+		newRow("shm/stream-rate", "shm 2 rate stream=1", level).againstOwn("shm 2 rate"),
+		newRow("local/latency", "shm 1 latency goroutines=2", level).againstOwn("shm 1 channel n=1"),
+		newRow("local/latency-1p", "shm 1 latency goroutines=2", level, "GOMAXPROCS=1").againstOwn("shm 1 channel n=1"),
 	}
 }
 

@@ -23,7 +23,7 @@ func TestSelectRows(t *testing.T) {
 	for args, want := range map[string]string{
 		"shm/latency":          "shm/latency",
 		"shm/latency-1":        "shm/latency-1k shm/latency-1m",
-		"rate":                 "shm/rate tcp/rate",
+		"rate":                 "shm/rate tcp/rate shm/stream-rate",
 		"tcp":                  "tcp/latency tcp/rate tcp/bandwidth tcp/burst",
 		"shm/barrier":          "shm/barrier-n2 shm/barrier-n8",
 		"startup dup":          "shm/startup shm/dup",

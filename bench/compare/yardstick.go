@@ -67,7 +67,10 @@ func (y *yardstick) run(ctx context.Context, r row, config string, limit time.Du
 		fmt.Sprintf("LIMIT=%f", limit.Seconds()),
 	}
 	if config == gompi {
-		command, env = r.command, append(env, r.env...)
+		command = r.command
+	}
+	if name == gompi {
+		env = append(env, r.env...)
 	}
 	// The script enforces the limit. This is for a rank that outlives its
 	// launcher and keeps the script's pipe open.

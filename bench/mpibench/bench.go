@@ -23,16 +23,20 @@ type bench struct {
 
 // run runs the case once for each size. Rank 0 writes the results.
 func run(world *mpi.Comm, o options, t timing, stdout, stderr io.Writer) (err error) {
-	c := cases[o.name]
-	if c.pair && world.Size() != 2 {
-		return fmt.Errorf("%s needs exactly 2 ranks, not %d", o.name, world.Size())
-	}
 	if o.cpuProfile != "" {
 		stop, startErr := startProfile(fmt.Sprintf("%s.%d.prof", o.cpuProfile, world.Rank()))
 		if startErr != nil {
 			return fmt.Errorf("cpuprofile: %w", startErr)
 		}
 		defer func() { err = errors.Join(err, stop()) }()
+	}
+	return runSeated(world, o, t, stdout, stderr)
+}
+
+func runSizes(world *mpi.Comm, o options, t timing, stdout, stderr io.Writer) error {
+	c := cases[o.name]
+	if c.pair && world.Size() != 2 {
+		return fmt.Errorf("%s needs exactly 2 ranks, not %d", o.name, world.Size())
 	}
 	for _, size := range o.sizes {
 		b := &bench{

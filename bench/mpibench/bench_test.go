@@ -67,6 +67,9 @@ func TestCases(t *testing.T) {
 		{1, "attr", "attr size=0 ranks=1 threads=1 # ns\n"},
 		{1, "typedcopy rows=7 pack=1", "typedcopy/rows=7/pack=1 size=5600 ranks=1 threads=1 # us\n"},
 		{1, "reducelocal", "reducelocal size=80 ranks=1 threads=1 # ns\n"},
+		{1, "latency goroutines=2", "latency/goroutines=2 size=8 ranks=2 threads=1 # us\n"},
+		{2, "rate stream=1 assert=1", "rate/stream=1/assert=1 size=8 ranks=2 threads=1 # Mmsg/s\n"},
+		{1, "channel n=1", "channel/n=1 size=8 ranks=2 threads=1 # us\n"},
 		{4, "startup", ""},
 	}
 	value := regexp.MustCompile(`\d+\.\d{4}`)

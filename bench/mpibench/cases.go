@@ -35,6 +35,7 @@ var cases = map[string]benchCase{
 	"attr":        {run: attr},
 	"typedcopy":   {run: typedCopy, keys: []string{"rows", "cols", "pack"}},
 	"reducelocal": {run: reduceLocal, keys: []string{"n"}},
+	"channel":     {run: channel, keys: []string{"n"}},
 	"startup":     {run: startup},
 }
 

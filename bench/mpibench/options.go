@@ -26,6 +26,9 @@ type options struct {
 	unexpected bool
 	alloc      bool
 	cpuProfile string
+	// These choose the communicator: goroutines, if not zero, is its ranks per process.
+	goroutines     int
+	stream, assert bool
 }
 
 // parseOptions parses CASE [key=value...].
@@ -35,7 +38,7 @@ func parseOptions(args []string) (options, error) {
 		return options{}, fmt.Errorf("usage: mpibench CASE [key=value...], where CASE is one of %s", names)
 	}
 	o := options{name: args[0], label: args[0], sizes: []int{wordSize}, threads: 1}
-	keys := slices.Concat(cases[o.name].keys, []string{"multiple", "cpuprofile"})
+	keys := slices.Concat(cases[o.name].keys, []string{"multiple", "cpuprofile", "goroutines", "stream", "assert"})
 	for _, arg := range args[1:] {
 		key, value, ok := strings.Cut(arg, "=")
 		if !ok || value == "" {
@@ -73,6 +76,12 @@ func (o *options) set(key, value string) (err error) {
 		o.unexpected, err = o.toggle(key, value)
 	case "alloc":
 		o.alloc, err = o.toggle(key, value)
+	case "goroutines":
+		o.goroutines, err = o.labelled(key, value, 0, maxThreads)
+	case "stream":
+		o.stream, err = o.toggle(key, value)
+	case "assert":
+		o.assert, err = o.toggle(key, value)
 	case "multiple", "pack": // Every call is safe from any goroutine, and there is one way to copy.
 		_, err = o.toggle(key, value)
 	}
