@@ -20,15 +20,17 @@ type elementType struct {
 	progress.Type
 }
 
-// elementTypes memoises typeOf, by reflect.Type.
+// elementTypes memoises elementTypeOf, by reflect.Type.
 var elementTypes sync.Map
 
-func typeOf[T any]() *elementType {
-	t := reflect.TypeFor[T]()
+func typeOf[T any]() *elementType { return elementTypeOf(reflect.TypeFor[T]()) }
+
+func elementTypeOf(t reflect.Type) *elementType {
 	if known, ok := elementTypes.Load(t); ok {
 		return known.(*elementType)
 	}
-	e := &elementType{pointer: (*T)(nil), Type: progress.Type{Name: t.String(), Size: max(int(t.Size()), 1)}}
+	e := &elementType{Type: progress.Type{Name: t.String(), Size: max(int(t.Size()), 1)}}
+	e.pointer = reflect.Zero(reflect.PointerTo(t)).Interface()
 	var s structure
 	if e.err = s.add(t, 0, t.String()); t.Kind() != reflect.Uint8 {
 		e.Signature = s.signature(t.Size())

@@ -29,7 +29,8 @@ var codecKey = mpi.NewKey(func(c Codec) (Codec, error) { return c, nil }, nil)
 // that exchange values must make the same choice.
 func SetCodec(c *mpi.Comm, codec Codec) error { return codecKey.Set(c, codec) }
 
-func codecOf(c *mpi.Comm) Codec {
+// CodecOf returns the codec of c.
+func CodecOf(c *mpi.Comm) Codec {
 	if codec, _ := codecKey.Get(c); codec != nil {
 		return codec
 	}
@@ -45,7 +46,7 @@ const (
 
 // encode returns a message even with an error.
 func encode[T any](c *mpi.Comm, op string, v *T) ([]byte, error) {
-	data, err := codecOf(c).Marshal(v)
+	data, err := CodecOf(c).Marshal(v)
 	if err != nil {
 		return append([]byte(err.Error()), holdsExcuse), fault(c, op, fmt.Errorf("encode %T: %w", *v, err))
 	}
@@ -55,7 +56,7 @@ func encode[T any](c *mpi.Comm, op string, v *T) ([]byte, error) {
 func decode[T any](c *mpi.Comm, op string, message []byte, source int) (v T, err error) {
 	switch last := len(message) - 1; {
 	case last >= 0 && message[last] == holdsValue:
-		if err = codecOf(c).Unmarshal(message[:last], &v); err == nil {
+		if err = CodecOf(c).Unmarshal(message[:last], &v); err == nil {
 			return v, nil
 		}
 		err = fmt.Errorf("decode %T from rank %d: %w", v, source, err)
