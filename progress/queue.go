@@ -130,6 +130,16 @@ func (q *Queue) Poll(events []Event) int {
 // failed or the rank has closed, but only once the queue is empty. By then every
 // operation of the engine's own has been reported.
 func (q *Queue) Wait(ctx context.Context, events []Event) (int, error) {
+	return q.wait(ctx, events, true)
+}
+
+// Doze is Wait for a consumer that expects nothing soon. It polls once and sleeps,
+// so it takes no processor from goroutines that compute, but wakes more slowly.
+func (q *Queue) Doze(ctx context.Context, events []Event) (int, error) {
+	return q.wait(ctx, events, false)
+}
+
+func (q *Queue) wait(ctx context.Context, events []Event, spins bool) (int, error) {
 	e := q.engine
 	if len(events) == 0 {
 		return 0, localCause(fmt.Errorf("%w: no room for events", ErrArgument)).in(e.rank, "wait for events")
@@ -144,7 +154,11 @@ func (q *Queue) Wait(ctx context.Context, events []Event) (int, error) {
 		if q.ready() {
 			continue
 		}
-		switch p.after(d, result) {
+		pace := park
+		if spins {
+			pace = p.after(d, result)
+		}
+		switch pace {
 		case keepPolling:
 			continue
 		case lookAround:
