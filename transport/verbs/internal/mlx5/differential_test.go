@@ -41,16 +41,18 @@ func TestSameAsStockLibrary(t *testing.T) {
 	dir := buildStock(t)
 	t.Run("Commands", func(t *testing.T) { testCommands(t, dir) })
 	t.Run("Syndromes", func(t *testing.T) { testSyndromes(t, dir) })
-	for seed := range uint64(4) {
+	seeds, stride := uint64(4), 1
+	if testing.Short() || racesync.Enabled {
+		seeds, stride = 1, 7
+	} else {
+		t.Run("CountersWrap", func(t *testing.T) { testCountersWrap(t, dir) })
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprintf("Random/seed=%d", seed), func(t *testing.T) { testRandom(t, dir, seed) })
-		if testing.Short() || racesync.Enabled {
-			return // The rest is slow there, and has one goroutine.
-		}
 	}
 	for _, o := range []model.Options{{}, {NoCombining: true}} {
-		t.Run(fmt.Sprintf("InlineSizes/NoCombining=%t", o.NoCombining), func(t *testing.T) { testInlineSizes(t, dir, o) })
+		t.Run(fmt.Sprintf("InlineSizes/NoCombining=%t", o.NoCombining), func(t *testing.T) { testInlineSizes(t, dir, o, stride) })
 	}
-	t.Run("CountersWrap", func(t *testing.T) { testCountersWrap(t, dir) })
 }
 
 func testCommands(t *testing.T, dir string) {
@@ -96,7 +98,7 @@ func (w *twins) drain() {
 
 // testInlineSizes starts a request of every size on each of the ring's last
 // blocks, so that it wraps at every point at which it can.
-func testInlineSizes(t *testing.T, dir string, o model.Options) {
+func testInlineSizes(t *testing.T, dir string, o model.Options, stride int) {
 	const ringBlocks = 16
 	w := newTwins(t, dir, 0, o, 8, 2)
 	defer w.close()
@@ -109,7 +111,7 @@ func testInlineSizes(t *testing.T, dir string, o model.Options) {
 		w.drain()
 		next = (next + blocks(inlineSegments(size))) % ringBlocks
 	}
-	for size := range sh.inline + 1 {
+	for size := 0; size <= sh.inline; size += stride {
 		for before := 1; before <= blocks(inlineSegments(size)); before++ {
 			for gap := 1; gap > 0; {
 				if gap = (2*ringBlocks - before - next) % ringBlocks; gap > 0 {
