@@ -8,7 +8,7 @@ import (
 )
 
 // An Event reports an operation that has completed, or an arrival at a handler.
-// The memory that it names belongs to whoever gets it.
+// The memory that it names belongs to whoever gets it, unless that is a [Borrower].
 type Event struct {
 	// Status describes the message, or the bytes that were put or got.
 	Status
@@ -38,6 +38,13 @@ type Handler func(Event)
 
 // Complete calls h.
 func (h Handler) Complete(ev Event) { h(ev) }
+
+// A Borrower is a [Handler] that gives [Event.Data] back when it returns, and so must
+// copy what it keeps. Eager active messages then need neither garbage nor a packet.
+type Borrower func(Event)
+
+// Complete calls b.
+func (b Borrower) Complete(ev Event) { b(ev) }
 
 // A Chan is a Go channel as a [Completion]. While it is full, it is a [Handler]
 // that blocks.

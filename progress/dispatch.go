@@ -12,6 +12,8 @@ import (
 type dispatcher struct {
 	// due holds the events that wait for a call. spare is the array before it.
 	due, spare []entry
+	// lent holds the data of those for a [Borrower], and repaid is the loan before it.
+	lent, repaid loan
 	// notifying is room for the receives of one burst.
 	notifying []*op
 	// dispatching is set by whoever will make the calls, until it has.
@@ -58,14 +60,14 @@ func (d *device) turn(poll, visit bool) (result pollResult, woke bool) {
 		d.lock.Unlock()
 		return result, false
 	}
-	batch := d.due
-	d.due, d.spare = d.spare, nil
+	batch, lent := d.due, d.lent
+	d.due, d.spare, d.lent, d.repaid = d.spare, nil, d.repaid, nil
 	d.lock.Unlock()
-	return max(result, pollMoved), d.dispatch(batch)
+	return max(result, pollMoved), d.dispatch(batch, lent)
 }
 
 // dispatch makes the calls of a batch, and ends the caller's turn at dispatching.
-func (d *device) dispatch(batch []entry) (woke bool) {
+func (d *device) dispatch(batch []entry, lent loan) (woke bool) {
 	called := 0
 	defer func() { // A handler may end the goroutine.
 		d.lock.Lock()
@@ -81,7 +83,7 @@ func (d *device) dispatch(batch []entry) (woke bool) {
 		}
 		owed.pay()
 		if clear(batch[:called]); called == len(batch) {
-			d.spare = shed(batch, called)
+			d.spare, d.repaid = shed(batch, called), lent[:0]
 		}
 		d.dispatching = false
 		d.summon()
@@ -91,9 +93,12 @@ func (d *device) dispatch(batch []entry) (woke bool) {
 		for called < len(batch) {
 			en := &batch[called]
 			called++
-			if h, ok := en.to.(Handler); ok {
-				h(en.Event)
-			} else {
+			switch f := en.to.(type) {
+			case Borrower:
+				f(en.Event)
+			case Handler:
+				f(en.Event)
+			default:
 				woke = true
 				en.to.Complete(en.Event)
 			}

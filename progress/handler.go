@@ -24,6 +24,8 @@ type handler struct {
 	to    Completion
 	queue *Queue
 	pool  *packetpool.Pool
+	// borrows is set if to is a [Borrower].
+	borrows bool
 	// known holds the links whose peers may send to it without asking.
 	known map[*link]struct{}
 	// occupied is the cost of the orders that it has admitted, and whose events have
@@ -62,9 +64,11 @@ func (c *Channel) Handle(id int, to Completion) error {
 		if d.handlers[c.scope] == nil {
 			d.handlers[c.scope] = &handlerSet{scope: c.scope}
 		}
-		d.handlers[c.scope].byID[id] = &handler{
-			scope: c.scope, id: id, to: to, queue: queueOf(to), pool: c.pool, known: map[*link]struct{}{},
+		h = &handler{scope: c.scope, id: id, to: to, queue: queueOf(to), known: map[*link]struct{}{}}
+		if _, h.borrows = to.(Borrower); !h.borrows {
+			h.pool = c.pool
 		}
+		d.handlers[c.scope].byID[id] = h
 	}
 	return nil
 }
@@ -174,8 +178,8 @@ func (l *link) activate(burst []transport.Message) (n int) {
 		en, size := in.add(), len(m.Payload)
 		en.Source, en.Tag, en.Count, en.ID = source, int(m.Header.B), size, uint64(h.id)
 		en.to, en.link, en.amount = h.to, l, eagerCost(size)
-		if h.pool == nil && size <= len(d.slab) {
-			en.Data = d.carve(size)
+		if h.borrows {
+			en.Data = d.lent.take(size)
 		} else {
 			en.Data, en.Packet = d.allocate(h.pool, size)
 		}
@@ -201,12 +205,20 @@ func (d *device) allocate(pool *packetpool.Pool, size int) ([]byte, *packetpool.
 	if size > len(d.slab) {
 		d.slab = make([]byte, slabSize)
 	}
-	return d.carve(size), nil
+	b := d.slab[:size:size] // Small arrivals share an allocation.
+	d.slab = d.slab[(size+7)&^7:]
+	return b, nil
 }
 
-// carve cuts from the slab, so that small arrivals share an allocation.
-func (d *device) carve(size int) []byte {
-	b := d.slab[:size:size]
-	d.slab = d.slab[(size+7)&^7:]
-	return b
+// A loan is memory for the events of one batch of calls.
+type loan []byte
+
+func (l *loan) take(size int) []byte {
+	at := len(*l)
+	if at+size > cap(*l) { // Earlier events keep the old array.
+		const most = 1 << 20
+		*l, at = make(loan, 0, (max(min(2*cap(*l), most), 2*size)+7)&^7), 0
+	}
+	*l = (*l)[:(at+size+7)&^7]
+	return (*l)[at : at+size : at+size]
 }

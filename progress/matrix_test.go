@@ -1,6 +1,7 @@
 package progress_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"testing"
@@ -43,6 +44,12 @@ var kinds = []kind{
 	}},
 	{"handler", viaChan(func(c chan progress.Event) progress.Completion {
 		return progress.Handler(func(ev progress.Event) { c <- ev })
+	})},
+	{"borrower", viaChan(func(c chan progress.Event) progress.Completion {
+		return progress.Borrower(func(ev progress.Event) {
+			ev.Data = bytes.Clone(ev.Data)
+			c <- ev
+		})
 	})},
 	{"chan", viaChan(func(c chan progress.Event) progress.Completion { return progress.Chan(c) })},
 	{"own", viaChan(func(c chan progress.Event) progress.Completion { return &ownType{c} })},

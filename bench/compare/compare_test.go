@@ -89,7 +89,7 @@ func TestEachStateHasItsOwnBestPeer(t *testing.T) {
 		return far
 	}
 	assert.Equal(t, []float64{2, 3, 3}, ratios(t, m.comparer(3), testRow))
-	assert.Equal(t, "a b slow gompi a a b a gompi gompi b", m.history())
+	assert.Equal(t, "a b slow gompi a a b a gompi gompi b a", m.history(), "a poor first run is confirmed")
 }
 
 func TestRepeatsAreBounded(t *testing.T) {
@@ -108,7 +108,7 @@ func TestChosenPeersRunInEveryPair(t *testing.T) {
 	m := newMachine()
 	c := m.comparer(2)
 	c.only = regexp.MustCompile("b|slow")
-	assert.Equal(t, []float64{5, 5}, ratios(t, c, testRow))
+	assert.Equal(t, []float64{6, 6}, ratios(t, c, testRow))
 	assert.Equal(t, "gompi b slow slow b gompi", m.history())
 
 	c.only = regexp.MustCompile("none")
@@ -122,7 +122,7 @@ func TestFailures(t *testing.T) {
 		ratio     float64
 		err, note string
 	}{
-		"in screening": {fails: func(_ int, c string) bool { return c == "a" }, ratio: 5, note: "left out a"},
+		"in screening": {fails: func(_ int, c string) bool { return c == "a" }, ratio: 6, note: "left out a"},
 		"once":         {fails: func(run int, _ string) bool { return run == 4 }, ratio: 2},
 		"every pair":   {fails: func(run int, c string) bool { return run > 2 && c == "a" }, err: "a broke"},
 		"every peer":   {fails: func(_ int, c string) bool { return c != gompi }, err: "no peer passed"},

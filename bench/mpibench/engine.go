@@ -30,7 +30,7 @@ func (b *bench) newActiveLane(window int) (*activeLane, error) {
 		ch: ch, device: ch.Device(), peer: 1 - b.rank, window: window,
 		src: bytes.Repeat([]byte{1, 2, 3, 4, 5, 6, 7, 8}, b.words), dst: make([]byte, window*size),
 	}
-	err := ch.Handle(0, progress.Handler(func(ev progress.Event) {
+	err := ch.Handle(0, progress.Borrower(func(ev progress.Event) {
 		copy(a.dst[ev.Tag*size:], ev.Data)
 		if a.arrived++; a.arrived == window {
 			a.arrived = 0
