@@ -26,6 +26,8 @@ type device struct {
 	// port stands for all of ports. Posts go through a link's.
 	port  poller
 	table *matching.Table[*op]
+	// ops is indexed by processor, and has locks of its own.
+	ops []opList
 	// eagerBelow is the first size that takes a rendezvous on every link.
 	eagerBelow int
 	// links is indexed by endpoint. used lists those that exist, and backlog
@@ -71,8 +73,6 @@ type device struct {
 	ports []*port
 
 	_ [128]byte
-	// ops have locks of their own.
-	ops [opLists]opList
 }
 
 func (d *device) holding() bool       { return atomic.LoadUint32(&d.held) != 0 }

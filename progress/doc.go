@@ -9,6 +9,10 @@
 // messages leave at once and need credit, which bounds what a receiver has to
 // keep. All others are offered, and move when a receive claims them.
 //
+// Runtimes post on a channel: matched messages, active messages, and operations on
+// registered [Memory]. A post answers with an [Outcome], takes [Options], and
+// reports to a [Completion].
+//
 // Anyone may progress any device. A waiter polls under a try-lock, then yields,
 // then parks. One background goroutine per device serves it meanwhile, asleep
 // in Go's netpoller.

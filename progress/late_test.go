@@ -32,7 +32,7 @@ func sendTo(c *Channel, from *Device, endpoint int, buf []byte) Request {
 	view.dev = from.d
 	e := c.engine
 	rank, _ := e.locate(endpoint)
-	o := from.d.newOp(0)
+	o := from.d.newOp()
 	r := Request{o, view.prepare(o, kindSend, buf, raw, e.rank, 0)}
 	o.rare, o.size, o.dest = true, len(buf), rank
 	from.d.locked(func() { from.d.linkTo(endpoint).send(o, Standard) })

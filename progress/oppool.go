@@ -4,20 +4,26 @@ import (
 	"math"
 	"sync"
 
+	"github.com/gompi/gompi/internal/proc"
+	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/internal/spin"
 )
 
 const (
-	// opLists is how many free lists a device has. A tag picks one, so goroutines
-	// that use different tags seldom share one.
-	opLists = 8
 	// opBatch is how many ops a list keeps for good.
 	opBatch = 256
+	// leastRestock is how many it takes to be worth locking a list for.
+	leastRestock = 16
 )
 
-// An opList recycles ops at a quarter of a [sync.Pool]'s cost. It overflows to
-// one in whole chains, which lets the collector have what a burst left behind.
+// An opList recycles the ops of one device and processor, at a fraction of a
+// [sync.Pool]'s cost. It overflows to one in whole chains, which lets the collector
+// have what a burst left behind.
 type opList struct {
+	// stock is for the processor alone, which takes from it with no lock.
+	stock *op
+	_     [56]byte
+
 	lock spin.Lock
 	head *op
 	// room is how many more ops it takes to overflow.
@@ -26,23 +32,25 @@ type opList struct {
 	_        [64]byte
 }
 
-func (d *device) opList(tag int) *opList { return &d.ops[uint(tag)%opLists] }
-
-// take returns an op with no extra field set, or nil if that needs any effort.
-func (l *opList) take() (o *op) {
-	if l.lock.Grab() {
-		if o = l.head; o != nil {
-			l.head = o.next
-			l.room++
+// newOp returns an op with no extra field set.
+func (d *device) newOp() *op {
+	id := proc.Pin()
+	if id < len(d.ops) {
+		l := &d.ops[id]
+		if o := l.stock; o != nil {
+			l.stock = o.next
+			proc.Unpin()
+			return o
 		}
-		l.lock.Unlock()
 	}
-	return o
+	proc.Unpin()
+	return d.restock(id)
 }
 
-// newOp is take, whatever the effort.
-func (d *device) newOp(tag int) *op {
-	l := d.opList(tag)
+// restock is newOp for a processor that has no stock. It can have none if it is new
+// since the device opened, nor under the race detector, which knows nothing of pins.
+func (d *device) restock(id int) *op {
+	l, stocks := &d.ops[id%len(d.ops)], id < len(d.ops) && !racesync.Enabled
 	l.lock.Lock()
 	if l.head == nil {
 		l.room = opBatch
@@ -51,15 +59,21 @@ func (d *device) newOp(tag int) *op {
 		}
 	}
 	o := l.head
-	if o != nil {
-		l.head = o.next
-		l.room++
-	}
-	l.lock.Unlock()
-	if o == nil {
+	if o == nil || stocks && l.room > opBatch-leastRestock {
+		l.lock.Unlock()
 		o = &op{dev: d, home: l}
 		o.entry.Value = o
+		return o
 	}
+	l.head = o.next
+	l.room++
+	if stocks {
+		if proc.Pin() == id && l.stock == nil {
+			l.stock, l.head, l.room = l.head, nil, opBatch
+		}
+		proc.Unpin()
+	}
+	l.lock.Unlock()
 	return o
 }
 

@@ -2,6 +2,7 @@ package progress
 
 import (
 	"math"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,6 +10,7 @@ import (
 
 // An op is retired before its count of uses comes round to that of an old handle.
 func TestStaleRequestNeverFitsAgain(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	c := everyone(newJob(t, 1)[0], 0)
 	first := c.Isend(nil, raw, Nobody, 0, Standard)
 	stale := []Request{first}
@@ -17,12 +19,11 @@ func TestStaleRequestNeverFitsAgain(t *testing.T) {
 
 	const usesLeft = 4
 	first.op.state = math.MaxUint32 - 2*usesLeft + 1
-	for use := range 2 * usesLeft {
+	reuses := 0
+	for use := range 4 * usesLeft * leastRestock {
 		r := c.Isend(nil, raw, Nobody, 0, Standard)
-		if use == 0 {
-			require.Same(t, first.op, r.op, "the op is recycled")
-		} else if use >= usesLeft {
-			require.NotSame(t, first.op, r.op, "the op is retired")
+		if r.op == first.op {
+			reuses++
 		}
 		_, err := r.Wait()
 		require.NoError(t, err)
@@ -34,6 +35,7 @@ func TestStaleRequestNeverFitsAgain(t *testing.T) {
 			require.ErrorIs(t, err, ErrConsumed)
 		}
 	}
+	require.Equal(t, usesLeft-1, reuses, "the op is recycled, and then retired")
 }
 
 func TestListKeepsLittleOfABurst(t *testing.T) {
@@ -47,8 +49,12 @@ func TestListKeepsLittleOfABurst(t *testing.T) {
 		require.NoError(t, WaitAll(requests))
 	}
 	kept := 0
-	for o := c.dev.opList(0).head; o != nil; o = o.next {
-		kept++
+	for i := range c.dev.ops {
+		for _, o := range []*op{c.dev.ops[i].head, c.dev.ops[i].stock} {
+			for ; o != nil; o = o.next {
+				kept++
+			}
+		}
 	}
-	require.LessOrEqual(t, kept, 4*opBatch)
+	require.LessOrEqual(t, kept, 4*opBatch*len(c.dev.ops))
 }

@@ -64,7 +64,7 @@ func (ord *order) String() string {
 
 // newPart returns an op that reports to w.
 func (l *link) newPart(w whole, k kind, buf []byte) *op {
-	o := l.dev.newOp(0)
+	o := l.dev.newOp()
 	o.kind, o.ch, o.typ, o.buf, o.size = k, nil, Bytes, buf, len(buf)
 	o.rare, o.notifies, o.whole = true, true, w
 	return o

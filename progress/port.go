@@ -2,6 +2,7 @@ package progress
 
 import (
 	"errors"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +47,7 @@ type poller interface {
 // newDevice starts the ports, one per network, as the rank's device of that index.
 func (e *Engine) newDevice(index int, ports []transport.Device) *device {
 	d := &device{engine: e, table: e.table, port: ports[0], endpoint: e.endpoint(e.rank, index), settled: make(chan struct{})}
+	d.ops = make([]opList, runtime.GOMAXPROCS(0))
 	d.rest, d.handlers = make(chan struct{}, 1), map[uint64]*handlerSet{}
 	if len(ports) > 1 {
 		far := &farPort{Device: ports[1]}

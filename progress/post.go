@@ -213,7 +213,7 @@ func (c *Channel) postSend(l *link, buf []byte, dest, tag int, o *Options) (outc
 
 // posting returns a new send for a post.
 func (c *Channel) posting(l *link, buf []byte, dest, tag int, o *Options) *op {
-	s := l.dev.newOp(tag)
+	s := l.dev.newOp()
 	c.prepare(s, kindSend, buf, Bytes, c.group.Rank, tag)
 	s.entry.Key.Scope, s.size, s.dest, s.packet = c.scopeOf(dest), len(buf), dest, o.Packet
 	s.notify(o.Completion, o.ID)
@@ -246,7 +246,7 @@ func (c *Channel) PostRecv(buf []byte, source, tag int, o Options) (Outcome, err
 	if buf == nil {
 		k = kindAllocate
 	}
-	s := c.receiver(source, tag).newOp(tag)
+	s := c.receiver(source, tag).newOp()
 	r := Request{s, c.prepare(s, k, buf, Bytes, source, tag)}
 	s.packet = o.Packet
 	if c.post(r, source, tag); c.expiry != nil {

@@ -14,7 +14,7 @@ func (c *Channel) Probe(t *Type, source, tag int) (Status, error) {
 
 // Iprobe is Probe without the wait. It reports whether there is a message.
 func (c *Channel) Iprobe(t *Type, source, tag int) (bool, Status, error) {
-	o := c.receiver(source, tag).newOp(tag)
+	o := c.receiver(source, tag).newOp()
 	use := c.prepare(o, kindProbe, nil, t, source, tag)
 	found := source == Nobody
 	if c.admit(o, source, tag) {
@@ -67,7 +67,7 @@ func (m Message) Recv(buf []byte) (Status, error) {
 		return Status{}, ErrConsumed
 	}
 	key, d := m.op.entry.Key, m.op.dev
-	r := d.newOp(int(key.Tag))
+	r := d.newOp()
 	use := m.ch.prepare(r, kindReceive, buf, m.typ, int(key.Source), int(key.Tag))
 	d.lock.Lock()
 	d.meet(r, m.op)

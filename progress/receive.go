@@ -29,11 +29,7 @@ func (c *Channel) Recv(buf []byte, t *Type, source, tag int) (Status, error) {
 
 // Irecv starts a receive. The engine borrows buf until the request completes.
 func (c *Channel) Irecv(buf []byte, t *Type, source, tag int) Request {
-	d := c.receiver(source, tag)
-	o := d.opList(tag).take()
-	if o == nil {
-		o = d.newOp(tag)
-	}
+	o := c.receiver(source, tag).newOp()
 	r := Request{o, c.prepare(o, kindReceive, buf, t, source, tag)}
 	if c.unusual(source, tag) {
 		if c.post(r, source, tag); c.expiry != nil {
@@ -52,7 +48,7 @@ func (c *Channel) unusual(source, tag int) bool {
 
 // receive posts a receive, a probe or a claim for a blocking call.
 func (c *Channel) receive(k kind, buf []byte, t *Type, source, tag int) Request {
-	o := c.receiver(source, tag).newOp(tag)
+	o := c.receiver(source, tag).newOp()
 	r := Request{o, c.prepare(o, k, buf, t, source, tag)}
 	c.post(r, source, tag)
 	return r

@@ -25,16 +25,11 @@ func (c *Channel) Send(buf []byte, t *Type, dest, tag int, mode SendMode) error 
 
 // Isend starts a send. The engine borrows buf until the request completes.
 func (c *Channel) Isend(buf []byte, t *Type, dest, tag int, mode SendMode) Request {
-	// The op comes first: a lock taken just after the message is written would
-	// wait for the receiver's cache to give way.
-	d, list := c.dev, tag
-	if c.routed { // The device may be the receiver's, who uses the tag's list.
-		d, list = c.sender(dest, tag), tag+opLists/2
+	d := c.dev
+	if c.routed {
+		d = c.sender(dest, tag)
 	}
-	o := d.opList(list).take()
-	if o == nil {
-		o = d.newOp(list)
-	}
+	o := d.newOp()
 	r := Request{o, c.prepare(o, kindSend, buf, t, c.group.Rank, tag)}
 	o.size = len(buf)
 	if mode == Standard && c.sendNow(buf, markOf(verbEager, t.Signature), dest, tag, true) {
@@ -103,7 +98,7 @@ func (c *Channel) sendNow(buf []byte, m mark, dest, tag int, more bool) bool {
 
 // start starts a send for a blocking call.
 func (c *Channel) start(buf []byte, t *Type, dest, tag int, mode SendMode) Request {
-	o := c.sender(dest, tag).newOp(tag)
+	o := c.sender(dest, tag).newOp()
 	r := Request{o, c.prepare(o, kindSend, buf, t, c.group.Rank, tag)}
 	c.send(o, dest, mode)
 	return r

@@ -18,10 +18,7 @@ var spills [17]sync.Pool
 // receive or a place in the table. The receive r, unless nil, matched already.
 func (l *link) keep(h transport.Header, payload []byte, r *op) {
 	d := l.dev
-	m := d.opList(int(h.B)).take()
-	if m == nil {
-		m = d.newOp(int(h.B))
-	}
+	m := d.newOp()
 	m.entry.Key, m.link, m.signature = keyOf(h), l, signatureOf(h)
 	m.kind, m.size, m.buf = kindEager, len(payload), m.small[:]
 	if len(payload) > len(m.small) {
