@@ -101,12 +101,10 @@ type result struct {
 
 // await takes one event, and the completions that are wanted.
 func (t *test) await(want map[operation]provider.Completion) error {
-	start, woken := time.Now(), true
-	select {
-	case <-t.events:
+	start := time.Now()
+	woken := t.event(t.patience)
+	if woken {
 		start = time.Now()
-	case <-time.After(t.patience):
-		woken = len(t.events) > 0
 	}
 	var batch [depth + receives]provider.Completion
 	for len(want) > 0 {
@@ -127,10 +125,20 @@ func (t *test) await(want map[operation]provider.Completion) error {
 			runtime.Gosched()
 		}
 	}
-	if !woken {
+	// The time may have run out while the process was stopped.
+	if !woken && !t.event(t.patience/10) {
 		return fmt.Errorf("work completes, but no event has said so after %v", t.patience)
 	}
 	return nil
+}
+
+func (t *test) event(within time.Duration) bool {
+	select {
+	case <-t.events:
+		return true
+	case <-time.After(within):
+		return false
+	}
 }
 
 // tick takes c off the list.

@@ -33,7 +33,7 @@ func dma(to, from []byte) {
 		copy(to, from)
 		return
 	}
-	for i, b := range from { // The detector sees copy even here.
+	for i, b := range from { //nolint:staticcheck // The detector sees copy even here.
 		to[i] = b
 	}
 }
