@@ -233,7 +233,7 @@ var collectives = []collective{
 				got = src.Block(x.root)
 			}
 		}
-		if x.unknown {
+		if x.unknown && !x.nonblocking {
 			got, err = mpi.ScattervAlloc(x.Comm, src, x.root)
 			return got, want, err
 		}

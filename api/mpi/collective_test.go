@@ -18,7 +18,7 @@ import (
 // newTrial returns a trial whose forms the caller chooses for itself, by a seed.
 func newTrial(c *mpi.Comm, n, seed int) trial {
 	forms := rand.New(rand.NewPCG(mpitest.Seed()+uint64(seed), uint64(c.Rank()))).Uint32()
-	return trial{c, n, seed % c.Size(), forms&1 != 0, forms&6 == 0, forms&8 != 0, forms&16 != 0}
+	return trial{c, n, seed % c.Size(), forms&1 != 0, seed/2%4 == 0, forms&8 != 0, forms&16 != 0}
 }
 
 // checkCollectives runs each collective on blocks of n elements.
@@ -28,6 +28,13 @@ func checkCollectives(t *mpitest.T, c *mpi.Comm, n int) {
 		got, want, err := k.play(x)
 		require.NoError(t, err, "%s on %d ranks: %+v", k.name, c.Size(), x)
 		require.True(t, slices.Equal(want, got), "the result of %s on %d ranks: %+v", k.name, c.Size(), x)
+	}
+}
+
+// warm runs enough collectives for those that follow to use shared memory, if they can.
+func warm(t *mpitest.T, c *mpi.Comm) {
+	for range 8 {
+		barrier(t, c)
 	}
 }
 
@@ -70,7 +77,8 @@ func TestCollectivesOnEveryRankCount(t *testing.T) {
 
 func TestLargeCollectives(t *testing.T) {
 	mpitest.Run(t, 3, func(t *mpitest.T, c *mpi.Comm) {
-		checkCollectives(t, c, scale(12_001, 400_001))
+		warm(t, c)
+		checkCollectives(t, c, scale(12_001, 500_001))
 
 		type huge [40_000]int64 // One element is more than a piece.
 		src := make([]huge, 2)

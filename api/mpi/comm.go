@@ -174,6 +174,8 @@ func (c *Comm) Free() error {
 	err := c.shared.attributes.end()
 	if c.shared.freed.Swap(true) {
 		err = errFreed
+	} else {
+		c.shared.retire()
 	}
 	if err != nil {
 		return c.fault("Free", err)

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/gompi/gompi/internal/collective"
 	"github.com/gompi/gompi/progress"
 )
 
@@ -13,6 +14,7 @@ type Env struct {
 	engine  *progress.Engine
 	world   *Comm
 	streams streamSet
+	halls   collective.Halls
 	// minted counts the communicator ids that this rank has made.
 	minted atomic.Uint64
 }

@@ -14,14 +14,22 @@ import (
 // requireCaught runs a collective on which the ranks disagree. Some rank must say
 // so. Each of the others must fail too, or have the right result.
 func requireCaught(t *mpitest.T, c *mpi.Comm, what string, play func(d *mpi.Comm) (right bool, err error)) {
+	requireCaughtOn(t, c, dup(t, c), what, play)
 	d := dup(t, c)
+	warm(t, d)
+	barrier(t, c)
+	requireCaughtOn(t, c, d, what+" when warm", play)
+}
+
+func requireCaughtOn(t *mpitest.T, c, d *mpi.Comm, what string, play func(d *mpi.Comm) (right bool, err error)) {
 	right, err := play(d)
 	caught := errors.Is(err, mpi.ErrMismatch)
 	require.True(t, err == nil && right || caught || errors.Is(err, mpi.ErrRevoked), "%s: right is %v, with %v", what, right, err)
 	caught, err = mpi.AllreduceOne(c, caught, mpi.Or)
 	require.NoError(t, err)
 	require.True(t, caught, "%s: nobody noticed", what)
-	require.ErrorIs(t, d.Barrier(), mpi.ErrRevoked)
+	require.ErrorIs(t, errOf(mpi.Recv[byte](d, nil, mpi.AnySource, 0)), mpi.ErrRevoked)
+	require.NoError(t, d.Free())
 }
 
 // disagree gives one rank another length in each collective that has one.

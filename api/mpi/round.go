@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/collective"
@@ -34,9 +35,11 @@ type call struct {
 	root, count int
 	// bad is what is wrong with the arguments.
 	bad error
-	// tag is the call's place in the communicator's order. Its messages have it,
-	// so they can never meet another collective's.
+	// tag is the call's place in the communicator's order, from one. Its messages have
+	// it, so they can never meet another collective's.
 	tag int
+	// blocks is set if the call does. Such a one never meets one that does not.
+	blocks bool
 	// birth is set by the call of a constructor, and filled in as it takes its place.
 	birth *birth
 }
@@ -65,8 +68,15 @@ func (d *call) refuse(format string, numbers ...int) {
 	d.bad = fmt.Errorf("%w: "+format, args...)
 }
 
-// signature stands for the arguments, but the length, on which ranks must agree.
-func (d *call) signature() uint32 { return d.kind.code ^ d.typ.Signature + uint32(d.root) }
+// begin starts the call on a round. The signature stands for the arguments, but the
+// length, on which ranks must agree.
+func (c *Comm) begin(d *call, r *collective.Round) *team {
+	signature := d.kind.code ^ d.typ.Signature + uint32(d.root)
+	if !d.blocks {
+		signature = ^signature
+	}
+	return r.Begin(&c.collective, d.tag, c.shared.perNode, d.typ.Size, signature)
+}
 
 // collect runs body as the communicator's next collective.
 func collect(c *Comm, d *call, body func(*team) error) error {
@@ -75,7 +85,7 @@ func collect(c *Comm, d *call, body func(*team) error) error {
 	}
 	s := c.shared
 	defer s.leave()
-	if s.round == nil {
+	if d.blocks = true; s.round == nil {
 		s.round = new(collective.Round)
 	}
 	return c.play(d, s.round, body)
@@ -86,12 +96,17 @@ func launch(c *Comm, d *call, body func(*team) error) Request {
 	if err := c.enter(d); err != nil {
 		return Request(progress.Failed(err))
 	}
-	c.shared.leave()
+	if c.shared.leave(); d.bad != nil {
+		return Request(progress.Failed(c.play(d, new(collective.Round), nil)))
+	}
 	own := *d
 	var cancelled atomic.Pointer[error]
 	return Request(c.collective.Go(func() (progress.Status, error) {
-		err := c.play(&own, new(collective.Round), body)
-		if why := cancelled.Load(); why != nil && errors.Is(err, ErrRevoked) {
+		r := spareRounds.Get().(*collective.Round)
+		err := c.play(&own, r, body)
+		if err == nil {
+			spareRounds.Put(r)
+		} else if why := cancelled.Load(); why != nil && errors.Is(err, ErrRevoked) {
 			err = *why
 		}
 		return progress.Status{}, err
@@ -102,11 +117,11 @@ func launch(c *Comm, d *call, body func(*team) error) Request {
 	}))
 }
 
+// spareRounds serves the collectives that do not block.
+var spareRounds = sync.Pool{New: func() any { return new(collective.Round) }}
+
 // enter gives a call its place in the communicator's order. If it succeeds, the
-// caller must leave.
-//
-// The other ranks cannot know of a bad argument, and would wait for ever, so it
-// revokes this one collective for all.
+// caller must leave, and play the call.
 func (c *Comm) enter(d *call) error {
 	if err := c.unusable(); err != nil {
 		return c.fault(d.kind.name, err)
@@ -115,44 +130,77 @@ func (c *Comm) enter(d *call) error {
 	if atomic.SwapUint32(&s.busy, 1) != 0 {
 		return c.fault(d.kind.name, errBusy)
 	}
-	d.tag = s.started
-	if s.started++; d.birth != nil {
+	s.started++
+	if d.tag = s.started; d.birth != nil {
 		c.conceive(d.birth, d.kind)
 	}
-	if d.bad == nil {
-		return nil
-	}
-	s.leave()
-	err := c.fault(d.kind.name, d.bad)
-	s.env.engine.Revoke(err, d.tag, &c.collective)
-	c.miscarry(d.birth, err)
-	return err
+	return nil
 }
 
 func (s *shared) leave() { spin.StoreRelease(&s.busy, 0) }
 
+// retire gives up what the collectives of a freed communicator kept. While one
+// runs, that is left to the garbage collector.
+func (s *shared) retire() {
+	if atomic.SwapUint32(&s.busy, 1) == 0 && s.round != nil {
+		s.round.Close()
+	}
+}
+
 var errAbandoned = errors.New("the collective was abandoned by a panic")
 
-// play runs a call that has its place. If it fails, the ranks may no longer agree
-// on what has happened, so the communicator is revoked for all.
+// play runs a call that has its place.
+//
+// The other ranks cannot know of a failure here, and would wait for ever, so it is
+// revoked for all: only this collective if it never began, and otherwise the
+// communicator, whose ranks may no longer agree on what has happened.
 func (c *Comm) play(d *call, r *collective.Round, body func(*team) error) (err error) {
+	t, env := c.begin(d, r), c.shared.env
+	// Dup must not wait for the other ranks.
+	boards := d.blocks && d.kind != kindDup
+	if boards {
+		r.UseBoard()
+	}
 	err = errAbandoned
 	defer func() {
-		if r.End(); err == nil {
-			return
+		if r.End(); err != nil {
+			c.abandon(d, r, err)
 		}
-		if !knownToAll(err) {
-			c.revoke(err)
-		}
-		c.miscarry(d.birth, err)
 	}()
-	if why := c.collective.Err(d.kind.name, d.tag); why != nil {
+	if d.bad != nil {
+		return c.fault(d.kind.name, d.bad)
+	}
+	why := c.collective.Err(d.kind.name, d.tag)
+	if why != nil {
 		return why
 	}
-	if why := body(r.Begin(&c.collective, d.tag, c.shared.perNode, d.typ.Size, d.signature())); why != nil {
+	if boards && r.WantsBoard() {
+		why = r.MakeBoard(env.engine, &env.halls)
+	}
+	if why == nil {
+		why = body(t)
+	}
+	if why == nil {
+		why = r.KeepStep(false)
+	}
+	if why != nil {
 		return c.named(d.kind.name, why)
 	}
 	return nil
+}
+
+// abandon tells the other ranks of a call's failure, unless they know.
+func (c *Comm) abandon(d *call, r *collective.Round, err error) {
+	c.miscarry(d.birth, err)
+	if d.bad != nil {
+		c.shared.env.engine.Revoke(err, d.tag, &c.collective)
+	} else if !knownToAll(err) {
+		c.revoke(err)
+		return
+	}
+	if err := r.KeepStep(true); err != nil && !knownToAll(err) {
+		c.revoke(err)
+	}
 }
 
 func (c *Comm) revoke(reason error) {

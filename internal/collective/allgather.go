@@ -3,18 +3,22 @@ package collective
 // Allgather puts each rank's src into its block of every dst.
 func (t *Team) Allgather(dst, src []byte) error {
 	n := len(src)
+	if t.expect(n); t.board != nil {
+		blocks := equal(dst, n)
+		return t.allgatherLocal(&blocks, src)
+	}
 	if t.leaderless() || len(dst) <= shortAllgather || t.layered() && n <= shortBlock {
 		return t.allgatherShort(dst, src)
 	}
-	if err := t.agree(n, func() error { return t.allgatherShort(nil, nil) }); err != nil {
+	if err := t.agreeAll(n, func() error { return t.allgatherShort(nil, nil) }); err != nil {
 		return err
 	}
-	Copy(dst[t.rank*n:], src)
 	if t.local() {
 		blocks := equal(dst, n)
-		return t.allgatherBlocks(&blocks)
+		return t.allgatherLocal(&blocks, src)
 	}
 
+	Copy(dst[t.rank*n:], src)
 	node, lane := t.node(), t.lane()
 	blocks := Blocks{buf: dst[node.rank*n:], step: node.size * n, size: n}
 	if err := lane.allgatherBlocks(&blocks); err != nil {
@@ -79,12 +83,32 @@ func (t *Team) Allgatherv(dst *Blocks, src []byte) error {
 
 // allgatherBlocks copies each rank's own block to the others.
 func (t *Team) allgatherBlocks(b *Blocks) error {
-	if !t.local() && b.packed() {
+	switch {
+	case t.local():
+		return t.allgatherLocal(b, b.at(t.rank))
+	case b.packed():
 		return t.allgatherBruck(b)
 	}
-	own := b.at(t.rank)
-	t.irecvEach(b)
+	return t.allgatherEach(b, b.at(t.rank))
+}
+
+func (t *Team) allgatherLocal(dst *Blocks, own []byte) error {
+	if t.board != nil {
+		if t.size > 2 || !t.singleCopy(dst.longest()) {
+			return t.allgatherDirect(dst, own)
+		}
+		if err := t.swap(nil); err != nil {
+			return err
+		}
+	}
+	return t.allgatherEach(dst, own)
+}
+
+// allgatherEach sends own straight to each rank.
+func (t *Team) allgatherEach(dst *Blocks, own []byte) error {
+	t.irecvEach(dst)
 	t.isendEach(&Blocks{buf: own, size: len(own)})
+	Copy(dst.at(t.rank), own)
 	return t.wait(nil)
 }
 
@@ -118,4 +142,9 @@ func (t *Team) allgatherBruck(b *Blocks) error {
 
 // AllgatherCounts is Allgather for one number per rank, whatever the round's
 // elements. Another operation may follow in the round.
-func (t *Team) AllgatherCounts(dst, src []byte) error { return t.allgatherShort(dst, src) }
+func (t *Team) AllgatherCounts(dst, src []byte) error {
+	if t.board != nil {
+		return t.Allgather(dst, src)
+	}
+	return t.allgatherShort(dst, src)
+}

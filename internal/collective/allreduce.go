@@ -4,10 +4,13 @@ import "math/bits"
 
 // Allreduce reduces all ranks' src into every dst, which may be src.
 func (t *Team) Allreduce(dst, src []byte, op Op) error {
-	if len(src) <= shortReduce {
+	switch t.expect(len(src)); {
+	case t.board != nil && t.size*len(src) <= directReduce:
+		return t.reduceDirect(dst, src, op, true)
+	case t.board == nil && len(src) <= shortReduce:
 		return t.allreduceShort(dst, src, op)
 	}
-	if err := t.agree(len(src), func() error { return t.allreduceShort(nil, nil, nil) }); err != nil {
+	if err := t.agreeAll(len(src), func() error { return t.allreduceShort(nil, nil, nil) }); err != nil {
 		return err
 	}
 	for at, n := 0, t.segment(); at < len(src); at += n {

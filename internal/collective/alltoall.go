@@ -4,10 +4,19 @@ package collective
 // dst may be src.
 func (t *Team) Alltoall(dst, src []byte) error {
 	n := len(src) / t.size
-	if n <= shortAlltoall || t.size <= 2 && n <= alltoallPieces/2 {
-		return t.alltoallShort(dst, src)
+	switch t.expect(n); {
+	case t.board == nil:
+		if n <= shortAlltoall || t.size <= 2 && n <= alltoallPieces/2 {
+			return t.alltoallShort(dst, src)
+		}
+	case !t.singleCopy(n):
+		return t.alltoallDirect(dst, src, n)
+	default:
+		if err := t.swap(nil); err != nil {
+			return err
+		}
 	}
-	if err := t.agree(n, func() error { return t.alltoallShort(nil, nil) }); err != nil {
+	if err := t.agreeAll(n, func() error { return t.alltoallShort(nil, nil) }); err != nil {
 		return err
 	}
 	if t.layered() && n <= shortBlock {

@@ -4,6 +4,9 @@ import "encoding/binary"
 
 // Barrier returns once all ranks have called it.
 func (t *Team) Barrier() error {
+	if t.board != nil {
+		return t.swap(nil)
+	}
 	if !t.leaderless() {
 		return t.allreduceShort(nil, nil, nil)
 	}
@@ -17,6 +20,9 @@ func (t *Team) Barrier() error {
 
 // Bcast copies root's buf to all ranks.
 func (t *Team) Bcast(buf []byte, root int) error {
+	if t.expect(len(buf)); t.board != nil {
+		return t.bcastDirect(buf, root)
+	}
 	if len(buf) <= shortBcast || t.size <= 2 || t.local() {
 		return t.bcastTree(buf, root)
 	}

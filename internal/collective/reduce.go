@@ -2,11 +2,16 @@ package collective
 
 // Reduce reduces all ranks' src into root's dst, which may be its src.
 func (t *Team) Reduce(dst, src []byte, op Op, root int) error {
-	if len(src) <= max(shortReduce, t.size/t.perNode*shortBlock) {
+	switch t.expect(len(src)); {
+	case t.board != nil && len(src) <= shortReduce:
+		return t.reduceDirect(dst, src, op, t.rank == root)
+	case t.board != nil:
+	case len(src) <= max(shortReduce, t.size/t.perNode*shortBlock):
 		return t.reduceTree(dst, src, op, root)
-	}
-	if err := t.agree(len(src), func() error { return t.reduceTree(nil, nil, nil, root) }); err != nil {
-		return err
+	default:
+		if err := t.agree(len(src), func() error { return t.reduceTree(nil, nil, nil, root) }); err != nil {
+			return err
+		}
 	}
 	for at, n := 0, t.segment(); at < len(src); at += n {
 		if err := t.reduceLong(clip(dst, at, n), clip(src, at, n), op, root); err != nil {
@@ -87,10 +92,10 @@ func (t *Team) takeOperands(s span, own []byte) (err error) {
 // that block.
 func (t *Team) ReduceScatter(dst, src []byte, op Op) error {
 	n := len(dst)
-	if len(src) <= shortReduce || n <= shortAlltoall {
+	if t.expect(n); t.board == nil && (len(src) <= shortReduce || n <= shortAlltoall) {
 		return t.reduceScatterShort(dst, src, op)
 	}
-	if err := t.agree(n, func() error { return t.reduceScatterShort(nil, nil, nil) }); err != nil {
+	if err := t.agreeAll(n, func() error { return t.reduceScatterShort(nil, nil, nil) }); err != nil {
 		return err
 	}
 	if !t.layered() {
@@ -141,6 +146,14 @@ func (t *Team) combineWith(peer int, op Op, dst, own, out, spare []byte) error {
 // ReduceScatterv is ReduceScatter for blocks of any length, on which the ranks
 // agree. Each block goes straight to its rank.
 func (t *Team) ReduceScatterv(dst []byte, src *Blocks, op Op) error {
+	if t.board != nil {
+		if t.deals() {
+			return t.reduceScatterDirect(dst, src, op)
+		}
+		if err := t.swap(nil); err != nil {
+			return err
+		}
+	}
 	defer t.restore(t.used)
 	piece := t.whole(max(reduceSegment/t.size, leastPiece))
 	room := min(piece, len(dst))

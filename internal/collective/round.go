@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/gompi/gompi/progress"
 )
@@ -24,7 +25,17 @@ type Round struct {
 
 	// While announcing, each message is announcement, and arrives in heard.
 	announcing, agreed  bool
-	announcement, heard [12]byte
+	announcement, heard [8]byte
+	// length is that of the present operation, in bytes.
+	length int
+
+	// board is the node's. While boarding, the collective may use it. Once all ranks
+	// are known to take part, they are present.
+	board             *board
+	boarding, present bool
+	// boardDue is the tag from which a channel without a board asks again.
+	boardDue int
+	cleanup  runtime.Cleanup
 
 	pending  []transfer
 	operands []operand
@@ -46,7 +57,8 @@ func (r *Round) Begin(ch *progress.Channel, tag, node, unit int, signature uint3
 		r.all = Team{Round: r, rank: g.Rank, size: len(g.Members), stride: 1, perNode: node}
 	}
 	r.tag, r.unit, r.wire.Signature = tag, unit, signature<<2|dataMessage
-	r.announcing, r.agreed, r.used = false, false, 0
+	r.announcing, r.agreed, r.boarding, r.present = false, false, false, false
+	r.all.board, r.used, r.length = nil, 0, 0
 	return &r.all
 }
 
@@ -57,6 +69,13 @@ const (
 	lengthMessage = 2
 )
 
+// expect gives the length that the steps of an operation check, unless it is nested.
+func (r *Round) expect(n int) {
+	if !r.agreed {
+		r.length = n
+	}
+}
+
 // agree makes sure that the caller's peers in the opening have the same length n.
 // opening must run the short algorithm on empty buffers. Only the first call of a
 // round counts: the lengths in nested operations follow from its length.
@@ -65,12 +84,22 @@ func (t *Team) agree(n int, opening func() error) error {
 		return nil
 	}
 	binary.LittleEndian.PutUint64(t.announcement[:], uint64(n))
-	binary.LittleEndian.PutUint32(t.announcement[8:], uint32(t.unit))
 	t.announcing = true
 	t.wire.Signature ^= dataMessage ^ lengthMessage
 	err := opening()
 	t.wire.Signature ^= dataMessage ^ lengthMessage
 	t.announcing, t.agreed = false, true
+	return err
+}
+
+// agreeAll is agree for an opening that no rank ends before all have begun it. On a
+// board, the steps that follow stand in for it.
+func (t *Team) agreeAll(n int, opening func() error) error {
+	if t.board != nil || t.agreed {
+		return nil
+	}
+	err := t.agree(n, opening)
+	t.present = true
 	return err
 }
 
@@ -130,10 +159,14 @@ func (r *Round) examine(member, want, got int, err error) error {
 		return fmt.Errorf("%w on a length: rank %d sent %d elements where %d were due",
 			ErrMismatch, member, got/r.unit, want/r.unit)
 	case r.heard != r.announcement:
-		return fmt.Errorf("%w on a length: rank %d has %d elements and this one %d", ErrMismatch, member,
-			binary.LittleEndian.Uint64(r.heard[:])/uint64(r.unit), binary.LittleEndian.Uint64(r.announcement[:])/uint64(r.unit))
+		return r.otherLength(member, binary.LittleEndian.Uint64(r.heard[:]), binary.LittleEndian.Uint64(r.announcement[:]))
 	}
 	return nil
+}
+
+func (r *Round) otherLength(member int, theirs, ours uint64) error {
+	return fmt.Errorf("%w on a length: rank %d has %d elements and this one %d",
+		ErrMismatch, member, theirs/uint64(r.unit), ours/uint64(r.unit))
 }
 
 // probe returns the size of the next message from source.

@@ -10,6 +10,8 @@ type Team struct {
 	first, stride int
 	// perNode divides size.
 	perNode int
+	// board is nil unless the team is one node, and may use its board.
+	board *board
 }
 
 // nobody is a rank that takes no part.
@@ -41,12 +43,16 @@ func (t *Team) member(rank int) int { return t.first + rank*t.stride }
 // node returns the caller's node.
 func (t *Team) node() Team {
 	place := t.rank % t.perNode
-	return Team{t.Round, place, t.perNode, t.member(t.rank - place), t.stride, t.perNode}
+	node := Team{t.Round, place, t.perNode, t.member(t.rank - place), t.stride, t.perNode, nil}
+	if t.boarding && t.present {
+		node.board = t.Round.board
+	}
+	return node
 }
 
 // lane returns the caller's lane.
 func (t *Team) lane() Team {
-	return Team{t.Round, t.rank / t.perNode, t.size / t.perNode, t.member(t.rank % t.perNode), t.stride * t.perNode, 1}
+	return Team{t.Round, t.rank / t.perNode, t.size / t.perNode, t.member(t.rank % t.perNode), t.stride * t.perNode, 1, nil}
 }
 
 // local reports whether the team is one node.

@@ -1,0 +1,162 @@
+package collective
+
+import "github.com/gompi/gompi/internal/quick"
+
+// These algorithms run on a board. Every step checks the call's length, so they
+// need no opening.
+
+// streamFrom is the output of all ranks of a node from which it will not stay in
+// their caches, and so is better written past them.
+const streamFrom = 32 << 20
+
+// copyOut copies from a board into an output of the given size.
+func (t *Team) copyOut(dst, src []byte, output int) {
+	if output*t.size < streamFrom || len(src) < shelfSize {
+		quick.Copy(dst, src)
+		return
+	}
+	head := copy(dst, src[:toLine(dst[:len(src)])])
+	quick.Stream(dst[head:], src[head:])
+}
+
+// singleCopy reports whether blocks of n bytes had better go in messages, which are
+// copied once, by whichever method the engine finds fastest. Between ranks that share
+// cores, their handshakes cost more than that saves.
+func (t *Team) singleCopy(n int) bool { return n > directBlock && !t.board.crowded }
+
+func (t *Team) bcastDirect(buf []byte, root int) error {
+	long := t.size == 2 && t.singleCopy(len(buf))
+	all := buf
+	if long {
+		buf = nil
+	}
+	for at := 0; at == 0 || at < len(buf); at += baySize {
+		piece, out := clip(buf, at, baySize), []byte(nil)
+		if t.rank == root {
+			out = piece
+		}
+		if err := t.post(out); err != nil {
+			return err
+		}
+		if t.rank != root {
+			if err := t.read(root, false); err != nil {
+				return err
+			}
+			t.copyOut(piece, t.board.payload(root, len(piece)), len(buf))
+		}
+	}
+	if long {
+		return t.bcastTree(all, root)
+	}
+	return nil
+}
+
+// allgatherDirect fills the others' blocks of dst, while they get own.
+func (t *Team) allgatherDirect(dst *Blocks, own []byte) error {
+	for at, end := 0, dst.longest(); at == 0 || at < end; at += baySize {
+		if err := t.swap(clip(own, at, baySize)); err != nil {
+			return err
+		}
+		for rank := range t.size {
+			piece := clip(dst.at(rank), at, baySize)
+			if rank != t.rank {
+				t.copyOut(piece, t.board.payload(rank, len(piece)), len(dst.buf))
+			} else if len(piece) > 0 && &piece[0] != &own[at] {
+				t.copyOut(piece, clip(own, at, baySize), len(dst.buf))
+			}
+		}
+	}
+	return nil
+}
+
+// deal is a step in which each rank has n bytes, from at, of each other rank's block.
+func (t *Team) deal(src *Blocks, at, n int) error {
+	room, err := t.draft(t.size * n)
+	if err != nil {
+		return err
+	}
+	for rank := range t.size {
+		if rank != t.rank {
+			quick.Copy(room[rank*n:], clip(src.at(rank), at, n))
+		}
+	}
+	if err := t.publish(); err != nil {
+		return err
+	}
+	return t.readAll()
+}
+
+// dealt returns what a rank has for the caller after a deal of n bytes, or the part
+// of the caller's own block.
+func (t *Team) dealt(rank int, src *Blocks, at, n int) []byte {
+	if rank == t.rank {
+		return clip(src.at(rank), at, n)
+	}
+	return t.board.payload(rank, t.size*n)[t.rank*n:][:n]
+}
+
+func (t *Team) alltoallDirect(dst, src []byte, block int) error {
+	in, out, piece := equal(src, block), equal(dst, block), block
+	if len(src) > baySize {
+		piece = baySize / t.size &^ (cacheLine - 1)
+	}
+	for at := 0; at == 0 || at < block; at += max(piece, 1) {
+		n := min(piece, block-at)
+		if err := t.deal(&in, at, n); err != nil {
+			return err
+		}
+		for rank := range t.size {
+			t.copyOut(out.at(rank)[at:], t.dealt(rank, &in, at, n), len(dst))
+		}
+	}
+	return nil
+}
+
+// deals reports whether a board can deal whole elements.
+func (t *Team) deals() bool { return t.size*t.unit <= baySize }
+
+func (t *Team) reduceScatterDirect(dst []byte, src *Blocks, op Op) error {
+	end := src.longest()
+	piece := end
+	if t.size*end > baySize {
+		piece = t.whole(baySize / t.size)
+	}
+	for at := 0; at == 0 || at < end; at += max(piece, 1) {
+		n := min(piece, end-at)
+		if err := t.deal(src, at, n); err != nil {
+			return err
+		}
+		out := clip(dst, at, n)
+		t.operands = t.operands[:0]
+		for rank := range t.size {
+			t.operands = append(t.operands, operand{rank, t.dealt(rank, src, at, n)[:len(out)]})
+		}
+		t.fold(op, out, span{0, t.size})
+	}
+	return nil
+}
+
+// reduceDirect has each rank that wants the result reduce all operands itself.
+func (t *Team) reduceDirect(dst, src []byte, op Op, wanted bool) error {
+	if err := t.post(src); err != nil || !wanted {
+		return err
+	}
+	if err := t.readAll(); err != nil || len(src) == 0 {
+		return err
+	}
+	b, n := t.board, len(src)
+	if t.size == 2 {
+		if t.rank == 0 {
+			op(dst, src, b.payload(1, n))
+		} else {
+			op(dst, b.payload(0, n), src)
+		}
+		return nil
+	}
+	t.operands = t.operands[:0]
+	for rank := range t.size {
+		t.operands = append(t.operands, operand{rank, b.payload(rank, n)})
+	}
+	t.fold(op, dst, span{0, t.size})
+	return nil
+}
