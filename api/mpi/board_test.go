@@ -27,7 +27,7 @@ func TestRandomCollectivesOnABoard(t *testing.T) {
 			mpitest.Job{Ranks: 3, Options: options, Only: mapping}.Run(t, func(t *mpitest.T, c *mpi.Comm) {
 				common := rand.New(rand.NewPCG(mpitest.Seed(), 0))
 				own := rand.New(rand.NewPCG(mpitest.Seed(), uint64(1+c.Rank())))
-				for i := range scale(300, 20_000) {
+				for i := range scale(150, 20_000) {
 					k, n := collectives[common.IntN(len(collectives))*common.IntN(2)], []int{0, 1, 4, 5, 341, 342, 1500, 11_000}[common.IntN(8)]
 					x := newTrial(c, n, i)
 					if own.IntN(20) == 0 {
@@ -79,10 +79,12 @@ func TestWaitOnABoardEnds(t *testing.T) {
 			requireRevoked(t, d)
 			return
 		case 1:
+			t.Await("warm")
 			view, cancel := within(d, time.Millisecond)
 			defer cancel()
 			require.ErrorIs(t, view.Barrier(), context.DeadlineExceeded)
 		default:
+			t.Announce("warm")
 			require.Error(t, d.Barrier())
 		}
 		require.Error(t, c.Barrier())

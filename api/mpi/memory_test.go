@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -102,7 +103,8 @@ func TestCallsAllocateNothing(t *testing.T) {
 		t.Skip("the race detector allocates, and makes pools drop items")
 	}
 	mpitest.Job{Ranks: 2, Only: mpitest.Plain}.Run(t, func(t *mpitest.T, c *mpi.Comm) {
-		peer, sum := 1-c.Rank(), mpi.Op[byte](mpi.Sum[byte])
+		warm(t, c)
+		peer := 1 - c.Rank()
 		out, in := make([]byte, rendezvous), make([]byte, rendezvous)
 		var n int
 		pingPong := func(send func(*mpi.Comm, []byte, int, int) error, recv func() error) func() error {
@@ -136,18 +138,46 @@ func TestCallsAllocateNothing(t *testing.T) {
 			}},
 			{"Sendrecv", protocols, func() error { return errOf(mpi.Sendrecv(c, in, peer, 0, out[:n], peer, 0)) }},
 			{"to self", protocols, func() error { return errOf(mpi.Sendrecv(c, in, c.Rank(), 0, out[:n], c.Rank(), 0)) }},
-			{"Barrier", small, c.Barrier},
-			{"Bcast", small, func() error { return cmp.Or(mpi.Bcast(c, in[:n], 0), mpi.Bcast(c, in[:n], 1)) }},
-			{"Allreduce", small, func() error { return mpi.Allreduce(c, in[:n], out[:n], sum) }},
-			{"AllreduceOne", small, func() error { return errOf(mpi.AllreduceOne(c, 1.5, mpi.Sum)) }},
-			{"Allgather", small, func() error { return mpi.Allgather(c, in[:2*n], out[:n]) }},
-			{"Alltoall", small, func() error { return mpi.Alltoall(c, in[:n], out[:n]) }},
 		} {
 			for _, n = range call.sizes {
 				assert.Zero(t, allocations(t, c, call.f), "%s of %d bytes", call.name, n)
 			}
 		}
 	})
+}
+
+func TestSmallCollectivesAllocateNothing(t *testing.T) {
+	if racesync.Enabled {
+		t.Skip("the race detector allocates, and makes pools drop items")
+	}
+	only := func(b mpitest.Backend) bool { return b.Name == "shm" || b.Name == "tcp" }
+	for _, ranks := range []int{2, 3} {
+		mpitest.Job{Ranks: ranks, Only: only}.Run(t, func(t *mpitest.T, c *mpi.Comm) {
+			warm(t, c)
+			one, other, all, others := make([]int, 1), make([]int, 1), make([]int, ranks), make([]int, ranks)
+			counts := slices.Repeat([]int{1}, ranks)
+			for i, f := range []func() error{
+				func() error { return mpi.Bcast(c, one, 1) },
+				func() error { return mpi.Reduce(c, one, other, mpi.Sum, 1) },
+				func() error { return mpi.Allreduce(c, one, other, mpi.Sum) },
+				func() error { return errOf(mpi.AllreduceOne(c, 1.5, mpi.Sum)) },
+				func() error { return mpi.ReduceScatter(c, one, all, mpi.Sum) },
+				func() error { return mpi.ReduceScatterv(c, one, all, mpi.Sum) },
+				func() error { return cmp.Or(mpi.Scan(c, one, other, mpi.Sum), mpi.Exscan(c, one, other, mpi.Sum)) },
+				func() error { return cmp.Or(mpi.Gather(c, all, one, 1), mpi.Scatter(c, one, all, 1)) },
+				func() error { return cmp.Or(mpi.Allgather(c, all, one), mpi.Alltoall(c, all, others)) },
+				func() error {
+					dst, src := mpi.Blocks[int]{Data: all, Counts: counts}, mpi.Blocks[int]{Data: others, Counts: counts}
+					return cmp.Or(mpi.Gatherv(c, &dst, one, 1), mpi.Scatterv(c, one, &src, 1),
+						mpi.Allgatherv(c, &dst, one), mpi.Alltoallv(c, &dst, &src))
+				},
+			} {
+				// The barrier keeps a rank from running ahead, which would grow the pools.
+				inStep := func() error { return cmp.Or(f(), c.Barrier()) }
+				assert.Zero(t, allocations(t, c, inStep), "call %d on %d ranks", i, ranks)
+			}
+		})
+	}
 }
 
 // allocations returns the process's allocations per call of f, rounded down. Unlike
