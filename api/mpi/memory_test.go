@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -152,7 +153,8 @@ func TestSmallCollectivesAllocateNothing(t *testing.T) {
 	}
 	only := func(b mpitest.Backend) bool { return b.Name == "shm" || b.Name == "tcp" }
 	for _, ranks := range []int{2, 3} {
-		mpitest.Job{Ranks: ranks, Only: only}.Run(t, func(t *mpitest.T, c *mpi.Comm) {
+		// A waiter that goes to sleep allocates, which only load would make it do.
+		mpitest.Job{Ranks: ranks, Options: []mpi.Option{mpi.WithSpin(time.Second)}, Only: only}.Run(t, func(t *mpitest.T, c *mpi.Comm) {
 			warm(t, c)
 			one, other, all, others := make([]int, 1), make([]int, 1), make([]int, ranks), make([]int, ranks)
 			counts := slices.Repeat([]int{1}, ranks)
