@@ -13,7 +13,7 @@ import (
 	"github.com/gompi/gompi/transport/transporttest"
 	"github.com/gompi/gompi/transport/verbs/internal/discover"
 	"github.com/gompi/gompi/transport/verbs/internal/mlx5"
-	"github.com/gompi/gompi/transport/verbs/internal/mlx5/model"
+	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
 
@@ -23,8 +23,8 @@ var modelPort = port{
 }
 
 // modelOpen is the native ConnectX provider on a new fabric of models.
-func modelOpen(t testing.TB, o model.Options) openFunc {
-	fabric := model.New(t, o)
+func modelOpen(t testing.TB, o mlx5test.Options) openFunc {
+	fabric := mlx5test.New(t, o)
 	return func(_ discover.Port, notify provider.Notify) (provider.Adapter, error) {
 		return fabric.NewNode().Open(mlx5.Open, notify)
 	}
@@ -38,17 +38,17 @@ func modelBackend(open openFunc) transport.Backend {
 
 // ModelBackend is for tests of whole jobs.
 func ModelBackend(t testing.TB) transport.Backend {
-	return modelBackend(new(selfTests).first(modelPort, modelOpen(t, model.Options{})))
+	return modelBackend(new(selfTests).first(modelPort, modelOpen(t, mlx5test.Options{})))
 }
 
 func TestModelConformance(t *testing.T) {
-	transporttest.Run(t, func(t *testing.T) transport.Backend { return modelBackend(modelOpen(t, model.Options{})) })
+	transporttest.Run(t, func(t *testing.T) transport.Backend { return modelBackend(modelOpen(t, mlx5test.Options{})) })
 }
 
 // Short rings wrap all the time, and here every doorbell is a single word.
 func TestModelConformanceWithinLimits(t *testing.T) {
 	transporttest.Run(t, func(t *testing.T) transport.Backend {
-		return modelBackend(strictly(t, modelOpen(t, model.Options{NoCombining: true})))
+		return modelBackend(strictly(t, modelOpen(t, mlx5test.Options{NoCombining: true})))
 	})
 }
 
@@ -61,15 +61,15 @@ func TestModelAtomicsAreNotCoherent(t *testing.T) {
 }
 
 func TestModelIsTestedOnceBeforeUse(t *testing.T) {
-	for defect, wantOpens := range map[model.Defect]int{model.Sound: 4, model.GarblesWrites: 1} {
-		opens, open := 0, modelOpen(t, model.Options{Defect: defect})
+	for defect, wantOpens := range map[mlx5test.Defect]int{mlx5test.Sound: 4, mlx5test.GarblesWrites: 1} {
+		opens, open := 0, modelOpen(t, mlx5test.Options{Defect: defect})
 		backend := modelBackend(new(selfTests).first(modelPort, func(p discover.Port, n provider.Notify) (provider.Adapter, error) {
 			opens++
 			return open(p, n)
 		}))
 		for range 3 {
 			d, err := backend.Open(testConfig(t))
-			if defect == model.Sound {
+			if defect == mlx5test.Sound {
 				require.NoError(t, err)
 				require.NoError(t, d.Close())
 			} else {

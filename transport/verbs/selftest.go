@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/gompi/gompi/transport/verbs/internal/discover"
+	"github.com/gompi/gompi/transport/verbs/internal/loopback"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
-	"github.com/gompi/gompi/transport/verbs/internal/selftest"
 )
 
 // selfTestPatience outlasts an adapter's retries, whose failure says more.
@@ -17,7 +17,7 @@ const selfTestPatience = 5 * time.Second
 
 func (p port) selfTest(open openFunc) error {
 	route := provider.Route{Port: p.Number, Global: p.Ethernet, GID: p.gid.Addr.As16(), GIDIndex: p.gid.Index}
-	err := selftest.Run(func(notify provider.Notify) (provider.Adapter, error) { return open(p.Port, notify) }, route, selfTestPatience)
+	err := loopback.Run(func(notify provider.Notify) (provider.Adapter, error) { return open(p.Port, notify) }, route, selfTestPatience)
 	return explainLimit(err, lockable())
 }
 

@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gompi/gompi/transport/verbs/internal/mlx5/model"
+	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
 
-// loopback returns a's queues, and a queue pair that leads to itself.
-func loopback(t testing.TB, a provider.Adapter, completions, depth, inline int) (provider.Queues, provider.QP) {
+// selfConnected returns a's queues, and a queue pair that leads to itself.
+func selfConnected(t testing.TB, a provider.Adapter, completions, depth, inline int) (provider.Queues, provider.QP) {
 	t.Cleanup(func() { assert.NoError(t, a.Close()) })
 	q, err := a.NewQueues(completions, 3)
 	require.NoError(t, err)
@@ -24,13 +24,13 @@ func loopback(t testing.TB, a provider.Adapter, completions, depth, inline int) 
 	qp, err := q.NewQP(0, depth, inline)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, qp.Close()) })
-	require.NoError(t, provider.Connect(qp, provider.Connection{Route: provider.Route{Port: 1, LID: model.LID}, MTU: 5, RemoteQP: qp.Number()}))
+	require.NoError(t, provider.Connect(qp, provider.Connection{Route: provider.Route{Port: 1, LID: mlx5test.LID}, MTU: 5, RemoteQP: qp.Number()}))
 	return q, qp
 }
 
 // A rig is the provider with nothing behind its doorbells. The test plants completions.
 type rig struct {
-	node    *model.Node
+	node    *mlx5test.Node
 	queues  provider.Queues
 	qp      provider.QP
 	sent    uint32
@@ -42,10 +42,10 @@ type rig struct {
 const rigCompletions = 255
 
 func newRig(t testing.TB) *rig {
-	r := &rig{node: model.New(t, model.Options{Manual: true, Record: true}).NewNode()}
+	r := &rig{node: mlx5test.New(t, mlx5test.Options{Manual: true, Record: true}).NewNode()}
 	a, err := Open(r.node, 1, func(provider.Event) {})
 	require.NoError(t, err)
-	r.queues, r.qp = loopback(t, a, rigCompletions, 128, 216)
+	r.queues, r.qp = selfConnected(t, a, rigCompletions, 128, 216)
 	return r
 }
 
@@ -75,8 +75,8 @@ func BenchmarkPostAndPoll(b *testing.B) {
 	for name, env := range map[string][]string{"locks": nil, "single-threaded": {"MLX5_SINGLE_THREADED=1"}} {
 		b.Run(name, func(b *testing.B) {
 			r := newRig(b)
-			c := startChild(b, dir, model.New(b, model.Options{Manual: true}), slices.Concat(likeOurs, env), nil)
-			_, qp := loopback(b, openStock(c), rigCompletions, 128, 216)
+			c := startChild(b, dir, mlx5test.New(b, mlx5test.Options{Manual: true}), slices.Concat(likeOurs, env), nil)
+			_, qp := selfConnected(b, openStock(c), rigCompletions, 128, 216)
 			cqs, _, _ := c.device.Rings()
 			var ours, theirs, ratios []float64
 			for b.Loop() {

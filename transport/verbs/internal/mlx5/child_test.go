@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/gompi/gompi/transport/verbs/internal/mlx5/model"
+	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
 
@@ -50,10 +50,10 @@ func buildStock(t testing.TB) string {
 	return dir
 }
 
-// A child is that program, as a [model.Process].
+// A child is that program, as a [mlx5test.Process].
 type child struct {
 	t       testing.TB
-	device  *model.Device
+	device  *mlx5test.Device
 	orders  *bufio.Writer
 	answers *bufio.Scanner
 	memory  *os.File
@@ -63,7 +63,7 @@ type child struct {
 	given  int
 }
 
-func startChild(t testing.TB, dir string, fabric *model.Fabric, env []string, notify provider.Notify) *child {
+func startChild(t testing.TB, dir string, fabric *mlx5test.Fabric, env []string, notify provider.Notify) *child {
 	c := &child{t: t, notify: notify}
 	cmd := exec.Command(filepath.Join(dir, "stock"))
 	cmd.Env, cmd.Stderr = append([]string{"SYSFS_PATH=" + dir}, env...), t.Output()

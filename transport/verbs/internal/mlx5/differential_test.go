@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/internal/racesync"
-	"github.com/gompi/gompi/transport/verbs/internal/mlx5/model"
+	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
 
@@ -50,13 +50,13 @@ func TestSameAsStockLibrary(t *testing.T) {
 	for seed := range seeds {
 		t.Run(fmt.Sprintf("Random/seed=%d", seed), func(t *testing.T) { testRandom(t, dir, seed) })
 	}
-	for _, o := range []model.Options{{}, {NoCombining: true}} {
+	for _, o := range []mlx5test.Options{{}, {NoCombining: true}} {
 		t.Run(fmt.Sprintf("InlineSizes/NoCombining=%t", o.NoCombining), func(t *testing.T) { testInlineSizes(t, dir, o, stride) })
 	}
 }
 
 func testCommands(t *testing.T, dir string) {
-	w := newTwins(t, dir, 0, model.Options{}, 100, 20)
+	w := newTwins(t, dir, 0, mlx5test.Options{}, 100, 20)
 	for _, sh := range slices.Concat(shapes, shapes) {
 		w.connect(sh)
 	}
@@ -82,7 +82,7 @@ func testCommands(t *testing.T, dir string) {
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(differences)), slices.Collect(maps.Keys(found)))
 }
 
-func names(commands []model.Command) (names []string) {
+func names(commands []mlx5test.Command) (names []string) {
 	for _, c := range commands {
 		names = append(names, c.Name)
 	}
@@ -98,7 +98,7 @@ func (w *twins) drain() {
 
 // testInlineSizes starts a request of every size on each of the ring's last
 // blocks, so that it wraps at every point at which it can.
-func testInlineSizes(t *testing.T, dir string, o model.Options, stride int) {
+func testInlineSizes(t *testing.T, dir string, o mlx5test.Options, stride int) {
 	const ringBlocks = 16
 	w := newTwins(t, dir, 0, o, 8, 2)
 	defer w.close()
@@ -126,10 +126,10 @@ func testInlineSizes(t *testing.T, dir string, o model.Options, stride int) {
 }
 
 func testSyndromes(t *testing.T, dir string) {
-	w := newTwins(t, dir, 0, model.Options{}, 16, 4)
+	w := newTwins(t, dir, 0, mlx5test.Options{}, 16, 4)
 	defer w.close()
 	for syndrome := byte(1); syndrome <= 0x24; syndrome++ {
-		for _, order := range []func(*model.Device, byte){(*model.Device).FailNext, (*model.Device).FailNextReceive} {
+		for _, order := range []func(*mlx5test.Device, byte){(*mlx5test.Device).FailNext, (*mlx5test.Device).FailNextReceive} {
 			qp := w.connect(shapes[2])
 			order(w.ours.device, syndrome)
 			order(w.stock.device, syndrome)
@@ -148,7 +148,7 @@ func testSyndromes(t *testing.T, dir string) {
 // The counts of send blocks and of receives have 16 bits.
 func testCountersWrap(t *testing.T, dir string) {
 	const batch = 250
-	w := newTwins(t, dir, 0, model.Options{}, 2*batch, batch)
+	w := newTwins(t, dir, 0, mlx5test.Options{}, 2*batch, batch)
 	defer w.close()
 	qp := w.connect(shape{inline: 44, depth: 1024, stockDepth: 256})
 	for range 1<<16/batch + 2 {
@@ -166,7 +166,7 @@ func testCountersWrap(t *testing.T, dir string) {
 // testRandom mixes every call on several queue pairs, which now and then fail.
 func testRandom(t *testing.T, dir string, seed uint64) {
 	const receives, maxLength = 100, 2000
-	w := newTwins(t, dir, seed, model.Options{}, receives+32*len(shapes), receives)
+	w := newTwins(t, dir, seed, mlx5test.Options{}, receives+32*len(shapes), receives)
 	defer w.close()
 	var live []int
 	for _, sh := range shapes {

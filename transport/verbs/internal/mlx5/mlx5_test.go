@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/gompi/gompi/transport/verbs/internal/mlx5/model"
+	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 	"github.com/gompi/gompi/transport/verbs/internal/uverbs"
 )
@@ -44,10 +44,10 @@ func TestCountOfCompletionsWraps(t *testing.T) {
 func TestRingHoldsItsDepth(t *testing.T) {
 	for _, inline := range []int{0, 44, 45, 216, 492} {
 		for _, depth := range []int{1, 3, 8, 128} {
-			node := model.New(t, model.Options{Manual: true}).NewNode()
+			node := mlx5test.New(t, mlx5test.Options{Manual: true}).NewNode()
 			a, err := node.Open(Open, func(provider.Event) {})
 			require.NoError(t, err)
-			q, qp := loopback(t, a, depth, depth, inline)
+			q, qp := selfConnected(t, a, depth, depth, inline)
 			node.FailNext(0x15) // So that each request completes, and needs no receive.
 			for range 3 {
 				for id := range uint64(depth) {
@@ -68,10 +68,10 @@ func TestRingHoldsItsDepth(t *testing.T) {
 }
 
 func TestCompletionsOutliveTheirQueuePair(t *testing.T) {
-	node := model.New(t, model.Options{Manual: true}).NewNode()
+	node := mlx5test.New(t, mlx5test.Options{Manual: true}).NewNode()
 	a, err := node.Open(Open, func(provider.Event) {})
 	require.NoError(t, err)
-	q, _ := loopback(t, a, 8, 8, 0)
+	q, _ := selfConnected(t, a, 8, 8, 0)
 	var want []provider.Completion
 	for id := range uint64(3) {
 		qp, err := q.NewQP(0, 8, 0)
@@ -124,7 +124,7 @@ func TestSizesBeyondTheAdapterAreRefused(t *testing.T) {
 }
 
 func TestOtherDevicesAreRefused(t *testing.T) {
-	_, err := Open(model.New(t, model.Options{OldCompletions: true}).NewNode(), 1, nil)
+	_, err := Open(mlx5test.New(t, mlx5test.Options{OldCompletions: true}).NewNode(), 1, nil)
 	assert.ErrorContains(t, err, "ConnectX-4 or later")
 
 	path := filepath.Join(t.TempDir(), "uverbs0")

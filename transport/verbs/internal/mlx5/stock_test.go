@@ -9,16 +9,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gompi/gompi/transport/verbs/internal/mlx5/model"
+	"github.com/gompi/gompi/transport/verbs/internal/loopback"
+	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
-	"github.com/gompi/gompi/transport/verbs/internal/selftest"
 )
 
 // The model is only worth something if the vendor's code works on it.
 func TestStockLibraryRunsOnTheModel(t *testing.T) {
 	dir := buildStock(t)
-	require.NoError(t, selftest.Run(func(notify provider.Notify) (provider.Adapter, error) {
-		c := startChild(t, dir, model.New(t, model.Options{}), likeOurs, notify)
+	require.NoError(t, loopback.Run(func(notify provider.Notify) (provider.Adapter, error) {
+		c := startChild(t, dir, mlx5test.New(t, mlx5test.Options{}), likeOurs, notify)
 		return c.device.Watch(openStock(c)), nil
 	}, provider.Route{Port: 1}, time.Minute))
 }

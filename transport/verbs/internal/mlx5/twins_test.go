@@ -11,13 +11,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gompi/gompi/transport/verbs/internal/mlx5/model"
+	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
 
 // A side is a provider on a model of its own.
 type side struct {
-	device  *model.Device
+	device  *mlx5test.Device
 	adapter provider.Adapter
 	queues  provider.Queues
 	region  provider.Region
@@ -55,7 +55,7 @@ var shapes = []shape{{216, 32, 18}, {316, 32, 32}, {44, 32, 8}, {0, 32, 8}}
 
 const memorySize = 1 << 16
 
-func newTwins(t *testing.T, dir string, seed uint64, o model.Options, completions, receives int) *twins {
+func newTwins(t *testing.T, dir string, seed uint64, o mlx5test.Options, completions, receives int) *twins {
 	w := &twins{
 		t: t, random: rand.New(rand.NewPCG(seed, 0)), memory: make([]byte, memorySize), freeReceives: receives,
 		inFlight: map[uint32][]uint64{}, statuses: map[provider.Status]int{},
@@ -66,14 +66,14 @@ func newTwins(t *testing.T, dir string, seed uint64, o model.Options, completion
 	w.ours.events, w.stock.events = make(chan struct{}, 4), make(chan struct{}, 4)
 
 	o.Manual, o.Record = true, true
-	node := model.New(t, o).NewNode()
+	node := mlx5test.New(t, o).NewNode()
 	ours, err := node.Open(Open, w.ours.notify)
 	require.NoError(t, err)
 	env := likeOurs
 	if o.NoCombining { // The library would choose this by itself on a newer kernel.
 		env = append([]string{"MLX5_SHUT_UP_BF=1"}, env...)
 	}
-	w.child = startChild(t, dir, model.New(t, o), env, w.stock.notify)
+	w.child = startChild(t, dir, mlx5test.New(t, o), env, w.stock.notify)
 	w.ours.device, w.ours.adapter = node.Device, ours
 	w.stock.device, w.stock.adapter = w.child.device, w.child.device.Watch(openStock(w.child))
 	require.Equal(t, w.stock.adapter.Attributes(), ours.Attributes())
@@ -110,7 +110,7 @@ func (w *twins) close() {
 func (w *twins) connect(sh shape) int {
 	psn := w.random.Uint32N(1 << 24)
 	c := provider.Connection{
-		Route: provider.Route{Port: 1, LID: model.LID, Global: psn%2 == 0, GID: [16]byte{0xfe, 0x80, 15: byte(psn)}, GIDIndex: 3},
+		Route: provider.Route{Port: 1, LID: mlx5test.LID, Global: psn%2 == 0, GID: [16]byte{0xfe, 0x80, 15: byte(psn)}, GIDIndex: 3},
 		MTU:   4, SendPSN: psn, ReceivePSN: psn, ReadsOut: 16, ReadsIn: 4, Access: allAccess,
 	}
 	w.each(func(s *side) error {
@@ -224,7 +224,7 @@ func (w *twins) compare() {
 	ourCQs, ourSRQs, ourSends := w.ours.device.Rings()
 	cqs, srqs, sends := w.stock.device.Rings()
 	srqs[0].Bytes = srqs[0].Bytes[:len(srqs[0].Bytes)/2] // See MaxWr among the differences.
-	for kind, rings := range map[string][2][]model.Shared{"completion": {cqs, ourCQs}, "receive": {srqs, ourSRQs}, "send": {sends, ourSends}} {
+	for kind, rings := range map[string][2][]mlx5test.Shared{"completion": {cqs, ourCQs}, "receive": {srqs, ourSRQs}, "send": {sends, ourSends}} {
 		for i, want := range rings[0] {
 			if got := rings[1][i]; !bytes.Equal(want.Record, got.Record) || !bytes.Equal(want.Bytes, got.Bytes) {
 				what := fmt.Sprintf("%s ring %d", kind, i)

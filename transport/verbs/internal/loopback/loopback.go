@@ -1,6 +1,6 @@
-// Package selftest checks a provider on an adapter, by having two of its queue
+// Package loopback checks a provider on an adapter, by having two of its queue
 // pairs work on each other through one port.
-package selftest
+package loopback
 
 import (
 	"errors"

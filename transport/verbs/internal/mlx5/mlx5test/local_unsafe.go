@@ -1,6 +1,6 @@
 //go:build linux
 
-package model
+package mlx5test
 
 import (
 	"sync/atomic"

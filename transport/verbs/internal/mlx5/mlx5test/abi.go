@@ -1,6 +1,6 @@
 //go:build linux
 
-package model
+package mlx5test
 
 // The inputs of commands, from rdma/ib_user_verbs.h and rdma/mlx5-abi.h. Every
 // byte has a name, so that two providers' commands can be compared.

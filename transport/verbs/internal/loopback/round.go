@@ -1,4 +1,4 @@
-package selftest
+package loopback
 
 import (
 	"bytes"

@@ -1,13 +1,13 @@
 //go:build linux
 
-// Package model stands in, in tests, for ConnectX adapters and their kernel
+// Package mlx5test is a model, for tests, of ConnectX adapters and their kernel
 // driver. It takes the kernel's commands, consumes the rings that they name, and
 // writes completions. It works only when a doorbell tells it to, and reports as
 // a test failure whatever would mislead an adapter.
 //
 // It shares no layout with the provider, and libmlx5 runs on it too. It cannot
 // show that firmware accepts something, nor that a fence is missing.
-package model
+package mlx5test
 
 import (
 	"fmt"
