@@ -254,11 +254,13 @@ func (e *Engine) aloneOnHost() bool {
 // Release must be called once all ranks have theirs.
 func (e *Engine) findHost() (host uint64, release func(), err error) {
 	info := e.job.Info()
-	if !info.InProcess && info.Size > 1 {
-		return hostnet.Identify(info.Secret)
-	}
-	if e.settings.Host != nil {
+	switch {
+	case info.InProcess && e.settings.Host != nil:
 		host = uint64(e.settings.Host(e.rank))
+	case info.InProcess:
+	case info.Launched && info.Hosts == 1: // All have reached one Unix socket: gompirun's.
+	default:
+		return hostnet.Identify(info.Secret)
 	}
 	return host, func() {}, nil
 }
