@@ -108,7 +108,8 @@ type portPair struct {
 	slept atomic.Bool
 
 	nearMoved bool
-	polls     uint32
+	// guessed is the time since the clock was read, by pollTime.
+	guessed time.Duration
 	// While there is a gap, polledAt is the last far poll, and movedAt the last
 	// that followed a move of the near port.
 	polledAt, movedAt time.Duration
@@ -116,8 +117,9 @@ type portPair struct {
 
 const (
 	shortestGap, longestGap = 500 * time.Nanosecond, 16 * time.Microsecond
-	// gapPolls is how many polls within a gap share a look at the clock.
-	gapPolls = 8
+	// pollTime is a generous guess at one poll. The clock is not read within a gap
+	// until its polls may have filled it.
+	pollTime = 125 * time.Nanosecond
 )
 
 func (p *portPair) Poll(h transport.Handler) bool {
@@ -150,8 +152,11 @@ func (p *portPair) Poll(h transport.Handler) bool {
 
 // due reports whether the gap is over.
 func (p *portPair) due() bool {
-	p.polls++
-	return p.slept.Load() || (p.polls%gapPolls == 0 || p.crowded) && proc.Now()-p.polledAt >= p.far.gap
+	if p.guessed += pollTime; p.guessed < p.far.gap && !p.crowded {
+		return p.slept.Load()
+	}
+	p.guessed = 0
+	return p.slept.Load() || proc.Now()-p.polledAt >= p.far.gap
 }
 
 func (p *portPair) Arm() bool {

@@ -34,7 +34,7 @@ func TestFarPortIsPolledAsItIsNeeded(t *testing.T) {
 		}
 		return far.polls
 	}
-	assert.LessOrEqual(t, farPolls(100*gapPolls), 101, "only the near port is busy")
+	assert.LessOrEqual(t, farPolls(1000), 20, "only the near port is busy")
 
 	pair.far.Send(1, transport.Header{}, nil, false)
 	assert.Equal(t, 2, farPolls(2), "an answer may come")

@@ -61,13 +61,14 @@ func footprint(t *testing.T, ranks int) int {
 }
 
 func TestMemoryFollowsThePeersInUse(t *testing.T) {
-	const few, bytesPerRankOfJob = 64, 32
+	const few, bytesPerRankOfJob = 64, 28
+	const pages = 16 << 10 // In a large job, peers lie on different pages of the tables.
 	manyRanks := 4096
 	if racesync.Enabled {
 		manyRanks = 512
 	}
 	small, large := footprint(t, few), footprint(t, manyRanks)
-	assert.Less(t, large-small, bytesPerRankOfJob*manyRanks)
+	assert.Less(t, large-small, pages+bytesPerRankOfJob*manyRanks)
 }
 
 // descriptors returns how many a rank holds, over real back ends, in a job where
