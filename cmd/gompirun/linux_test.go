@@ -136,6 +136,13 @@ func TestBinding(t *testing.T) {
 }
 
 func TestTerminal(t *testing.T) {
+	testTerminal(t, gompirun(t, "-n", "2", "sh", "-c", "[ $GOMPI_RANK = 1 ] || stty tostop; "+askName))
+	testTerminal(t, overSSH(t, "-host", "a,b", "sh", "-c", askName))
+}
+
+const askName = `if [ $GOMPI_RANK = 0 ]; then printf 'name? '; read name; echo "hello $name!"; read more; else exec sleep 60; fi`
+
+func testTerminal(t *testing.T, l *launcher) {
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	require.NoError(t, err)
 	defer master.Close()
@@ -145,8 +152,6 @@ func TestTerminal(t *testing.T) {
 	tty, err := os.OpenFile(fmt.Sprintf("/dev/pts/%d", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	require.NoError(t, err)
 
-	l := gompirun(t, "-n", "2", "sh", "-c",
-		`if [ $GOMPI_RANK = 0 ]; then stty tostop; printf 'name? '; read name; echo "hello $name!"; read more; else exec sleep 60; fi`)
 	l.Stdin, l.Stdout, l.Stderr = tty, tty, tty
 	l.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	l.start()

@@ -59,7 +59,7 @@ func (a *address) locate(_ context.Context, opts Options) (v venue, err error) {
 }
 
 func (*address) lost() <-chan struct{} { return nil }
-func (*address) abort(Failure)         {}
+func (*address) abort(int)             {}
 func (*address) finish()               {}
 
 func portsFrom(first, count int) (ports []int) {

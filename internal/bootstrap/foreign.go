@@ -53,11 +53,17 @@ func (j *foreignJob) watch() {
 	select {
 	case <-j.leaving:
 	case <-time.After(Grace):
-		fmt.Fprintf(os.Stderr, "gompi: ending rank %d, as the job has failed: %v\n", j.info.Rank, j.failure)
 		time.AfterFunc(TermGrace, func() { raise(syscall.SIGKILL) })
-		j.guide.abort(*j.failure)
+		abort(j.guide, j.failure)
 		raise(syscall.SIGTERM)
 	}
+}
+
+// abort asks the launcher to end the job. It says why first, because the launcher
+// may not leave the program the time to.
+func abort(g guide, f *Failure) {
+	fmt.Fprintln(os.Stderr, "gompi: ending the job:", f)
+	g.abort(f.Status())
 }
 
 // raise ends the process. The first process of a container is immune to its own
@@ -76,8 +82,8 @@ func (j *foreignJob) Leave() error {
 		_ = j.client.Leave() // See below.
 		stranded := j.outstay()
 		j.release()
-		if stranded != nil {
-			j.guide.abort(*stranded)
+		if stranded != nil && j.guide.lost() != nil {
+			abort(j.guide, stranded)
 		} else {
 			j.guide.finish()
 		}

@@ -195,6 +195,21 @@ func TestStrangersAtRankZero(t *testing.T) {
 	})
 }
 
+func TestRankZeroOfAnotherBuild(t *testing.T) {
+	old, err := net.Listen("tcp", loopback+":0")
+	require.NoError(t, err)
+	defer old.Close()
+	go func() {
+		if conn, err := old.Accept(); err == nil {
+			defer conn.Close()
+			fmt.Fprintf(conn, "gompi\x00%16s", "nonce")
+			_, _ = io.Copy(io.Discard, conn)
+		}
+	}()
+	_, err = Join([]string{"GOMPI_RANK=1", "GOMPI_SIZE=2", "GOMPI_ADDRESS=" + old.Addr().String(), testSecret}, Options{})
+	assert.Regexp(t, `wire version 0 and this program version \d`, err)
+}
+
 func TestRankZeroOutstaysTheOthers(t *testing.T) {
 	jobs := mustJoinAll(t, 3, plain(t, 3))
 	gone := make(chan error, 1)

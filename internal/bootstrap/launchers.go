@@ -20,10 +20,11 @@ type launcher struct {
 type guide interface {
 	// locate finds out where the ranks meet. For rank 0, it also listens there.
 	locate(ctx context.Context, opts Options) (venue, error)
-	// lost is closed if the launcher is seen to die.
+	// lost is closed if the launcher is seen to die. It is nil if there is no
+	// connection to the launcher, and the other two then do nothing.
 	lost() <-chan struct{}
-	// abort asks the launcher to end all ranks, if it takes such requests.
-	abort(f Failure)
+	// abort asks the launcher to end all ranks.
+	abort(status int)
 	// finish says that the rank has left.
 	finish()
 }

@@ -36,7 +36,9 @@ func meet(g guide, rank, size int, opts Options) (Job, error) {
 			v.listener.Close()
 		}
 		j.release()
-		g.abort(Failure{Rank: rank, Code: 1})
+		if g.lost() != nil {
+			abort(g, &Failure{Rank: rank, Cause: err.Error()})
+		}
 		return nil, err
 	}
 	j.start()
@@ -87,7 +89,7 @@ func (j *foreignJob) visit(ctx context.Context, v venue, h hello, silence time.D
 		j.pulse.Close()
 	} else {
 		go func() {
-			if awaitSilence(j.pulse) {
+			if awaitSilence(j.pulse, silence) {
 				silent.Store(true)
 				conn.Close()
 			}

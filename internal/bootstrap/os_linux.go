@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"math/big"
 	"net"
+	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,21 +15,31 @@ const controlNetwork = "unix"
 // controlAddress is in the abstract name space, which has no files.
 func controlAddress() string { return "@gompi-" + rand.Text() }
 
+// control runs f on the descriptor of a connection, if it has one.
+func control(conn net.Conn, f func(fd int)) {
+	if socket, ok := conn.(syscall.Conn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { f(int(fd)) }) // It may be closed already.
+		}
+	}
+}
+
 // serverProcess returns the id of the process at the other end of a Unix socket,
 // or zero. The kernel supplies it, so it is right in any name space.
 func serverProcess(conn net.Conn) (pid int) {
-	local, ok := conn.(*net.UnixConn)
-	if !ok {
-		return 0
-	}
-	if raw, err := local.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-				pid = int(peer.Pid)
-			}
-		})
-	}
+	control(conn, func(fd int) {
+		if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+			pid = int(peer.Pid)
+		}
+	})
 	return pid
+}
+
+// limitRetransmission ends a TCP connection whose data stays unacknowledged.
+func limitRetransmission(conn net.Conn, limit time.Duration) {
+	control(conn, func(fd int) {
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(limit.Milliseconds())) // Other sockets need none.
+	})
 }
 
 // admitSiblings lets a launcher, and so its other descendants, copy to and from

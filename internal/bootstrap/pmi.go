@@ -98,8 +98,8 @@ func (p *pmi) get(ctx context.Context, rank int, key string) (string, error) {
 	return words["value"], err
 }
 
-func (p *pmi) abort(f Failure) {
-	_, _ = fmt.Fprintf(p.conn, "cmd=abort exitcode=%d\n", f.Status()) // It has no answer.
+func (p *pmi) abort(status int) {
+	_, _ = fmt.Fprintf(p.conn, "cmd=abort exitcode=%d\n", status) // It has no answer.
 	p.conn.Close()
 }
 

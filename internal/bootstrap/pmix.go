@@ -109,8 +109,8 @@ func (p *pmix) get(ctx context.Context, rank int, key string) (string, error) {
 	return pmixValue(reply, key)
 }
 
-func (p *pmix) abort(f Failure) {
-	p.hangUp(p.frame(command(pmixAbort).item().signed(f.Status()).item().text("the gompi job has failed").item().unsigned(0)))
+func (p *pmix) abort(status int) {
+	p.hangUp(p.frame(command(pmixAbort).item().signed(status).item().text("the gompi job has failed").item().unsigned(0)))
 }
 
 func (p *pmix) finish() { p.hangUp(p.frame(command(pmixFinalize))) }

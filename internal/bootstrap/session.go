@@ -33,7 +33,7 @@ func (s *Server) serve(conn net.Conn, greeting []byte) {
 		return
 	}
 	if h.purpose == toPulse {
-		if awaitSilence(conn) && h.rank >= 0 && h.rank < s.Size {
+		if awaitSilence(conn, s.silence) && h.rank >= 0 && h.rank < s.Size {
 			s.hub.silenced(h.rank, dropCause(syscall.ETIMEDOUT, s.silence))
 		}
 		return

@@ -15,7 +15,8 @@ import (
 // connection with data in flight, they would retransmit for many minutes instead.
 //
 // It reports whether the pulse ended in silence, rather than by being closed.
-func awaitSilence(pulse net.Conn) bool {
+func awaitSilence(pulse net.Conn, limit time.Duration) bool {
+	limitRetransmission(pulse, limit) // The end of the handshake may still be in flight.
 	_, err := io.Copy(io.Discard, pulse)
 	return isSilence(err)
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/settings"
 )
 
 // agentVariable makes this program an agent. Its value is the route to the job's
@@ -34,9 +35,13 @@ func agentFront() int {
 // went, so an error here means that it could not be told.
 func (s *supervisor) runAgent(route string) error {
 	os.Unsetenv(agentVariable)
-	t, orders, j, p, err := enlist(route)
+	conn, err := dialSupervisor(route)
 	if err != nil {
-		return fmt.Errorf("the agent got no job: %w", err)
+		return fmt.Errorf("the agent cannot call back: %w", err)
+	}
+	t, orders, j, p, ok := enlist(conn)
+	if !ok {
+		return nil
 	}
 	go t.watch(j.Silence)
 	layout, shares := j.layout(p.ranks())
@@ -69,33 +74,29 @@ func (s *supervisor) runAgent(route string) error {
 	return nil
 }
 
-// enlist connects to the job's supervisor and reads its first orders.
-func enlist(route string) (t *tunnel, orders *bufio.Reader, j *job, p part, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), bootstrap.DefaultJoinTimeout)
-	defer cancel()
-	conn, err := dialSupervisor(ctx, route)
-	if err != nil {
-		return nil, nil, nil, p, err
-	}
+// enlist reads the first orders. There are none if the job has failed meanwhile.
+func enlist(conn io.ReadWriteCloser) (t *tunnel, orders *bufio.Reader, j *job, p part, ok bool) {
 	defer time.AfterFunc(bootstrap.DefaultSilence, func() { conn.Close() }).Stop()
-	if t, err = newTunnel(conn, true); err != nil {
-		return nil, nil, nil, p, err
+	t, err := newTunnel(conn, true)
+	if err != nil {
+		return nil, nil, nil, p, false
 	}
 	orders = bufio.NewReader(t.orders)
 	in := gob.NewDecoder(orders)
-	if err = in.Decode(&j); err == nil {
-		err = in.Decode(&p)
-	}
-	return t, orders, j, p, err
+	ok = in.Decode(&j) == nil && in.Decode(&p) == nil
+	return t, orders, j, p, ok
 }
 
-func dialSupervisor(ctx context.Context, route string) (io.ReadWriteCloser, error) {
+func dialSupervisor(route string) (io.ReadWriteCloser, error) {
 	if route != overStdio {
 		target, err := bootstrap.ParseTarget(route)
 		if err != nil {
 			return nil, err
 		}
-		return target.Reach(ctx, bootstrap.DefaultSilence, []byte(os.Getenv(slurmNodeVariable)))
+		set, _ := settings.Load(os.Environ()) // The job's front has checked them.
+		ctx, cancel := context.WithTimeout(context.Background(), bootstrap.DefaultJoinTimeout)
+		defer cancel()
+		return target.Reach(ctx, set.Silence, []byte(os.Getenv(slurmNodeVariable)))
 	}
 	// Only the reads and writes of a file that does not block end with its closing.
 	var ends [2]*os.File
@@ -106,8 +107,8 @@ func dialSupervisor(ctx context.Context, route string) (io.ReadWriteCloser, erro
 		}
 		ends[fd] = os.NewFile(uintptr(copied), "tunnel")
 	}
-	_, err := fmt.Fprintln(ends[1], readyLine)
-	return duplex{ends[0], ends[1], []io.Closer{ends[0], ends[1]}}, err
+	fmt.Fprintln(ends[1], readyLine) // The reads see the connection end.
+	return duplex{ends[0], ends[1], []io.Closer{ends[0], ends[1]}}, nil
 }
 
 // settleIn takes on the launcher's variables and, if this host has it, its directory.

@@ -60,13 +60,13 @@ func (o *output) tagOf(rank int) string {
 	return fmt.Sprintf("[%d] ", rank)
 }
 
-// pipe returns a file that leads to a sink.
-func (o *output) pipe(tag string, to *sink) (*os.File, error) {
+// pipe returns a file that leads into a stream, of which the sink is set.
+func (o *output) pipe(s *stream) (*os.File, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	o.streams = append(o.streams, &stream{pipe: r, sink: to, tag: tag})
+	s.pipe, o.streams = r, append(o.streams, s)
 	return w, nil
 }
 

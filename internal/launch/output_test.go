@@ -21,7 +21,7 @@ func collect(t *testing.T, ranks int, tag bool, write func(pipes []*os.File)) st
 	o := &output{stdout: k, stderr: k, tag: tag}
 	pipes := make([]*os.File, ranks)
 	for rank := range pipes {
-		w, err := o.pipe(o.tagOf(rank), k)
+		w, err := o.pipe(&stream{sink: k, tag: o.tagOf(rank)})
 		require.NoError(t, err)
 		defer w.Close()
 		pipes[rank] = w

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -92,12 +91,10 @@ func (p *program) locate() (c child, err error) {
 		c.environ = []string{"PWD=" + p.Dir}
 	}
 	if name := p.Args[0]; c.path == "" {
-		if c.path, err = exec.LookPath(name); strings.Contains(name, "/") || err != nil {
-			if !filepath.IsAbs(name) {
-				name = cmp.Or(p.Dir, ".") + "/" + name
-			}
-			c.path, err = exec.LookPath(name)
+		if strings.Contains(name, "/") && !filepath.IsAbs(name) && p.Dir != "" {
+			name = p.Dir + "/" + name
 		}
+		c.path, err = exec.LookPath(name)
 	}
 	return c, err
 }

@@ -53,7 +53,7 @@ func (s *supervisor) startRanks(j *job, p part, shares map[int]share, stdin *os.
 
 func (s *supervisor) startRank(c child, rank int, share share) error {
 	for _, sink := range []*sink{s.output.stdout, s.output.stderr} {
-		w, err := s.output.pipe(s.output.tagOf(rank), sink)
+		w, err := s.output.pipe(&stream{sink: sink, tag: s.output.tagOf(rank)})
 		if err != nil {
 			return err
 		}

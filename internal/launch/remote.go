@@ -61,8 +61,8 @@ func (s *supervisor) runHosts(j *job, parts []part, ssh string) {
 func (s *supervisor) startAgents(ctx context.Context, j *job, parts []part, ssh string, set settings.Settings) (remotes []*remote, err error) {
 	for _, p := range parts {
 		r := &remote{part: p}
-		if r.stdout, err = s.output.pipe("", s.output.stdout); err == nil {
-			r.stderr, err = s.output.pipe("", s.output.stderr)
+		if r.stdout, err = s.output.pipe(&stream{sink: s.output.stdout}); err == nil {
+			r.stderr, err = s.output.pipe(&stream{sink: s.output.stderr})
 		}
 		if err != nil {
 			return nil, err

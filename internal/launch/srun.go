@@ -54,7 +54,10 @@ func (s *supervisor) startSrun(ctx context.Context, self parcel, remotes []*remo
 		"--job-name=gompirun", "--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--export=ALL", "--input=all",
 		"--kill-on-bad-exit=0", "--wait=0", "/bin/sh", "-c", bootScript,
 	}
-	k, err := s.startCarrier(child{path: path, args: args, environ: override(os.Environ(), agentVariable+"="+target.Encode())}, "srun", "")
+	environ := override(os.Environ(), agentVariable+"="+target.Encode(), bootstrap.SilenceVariable+"="+set.Silence.String())
+	// A site's default may bind an agent to one core. Where nothing binds, srun says so.
+	noise := []byte("srun: cluster configuration lacks support for cpu binding\n")
+	k, err := s.startCarrier(child{path: path, args: args, environ: environ}, "srun", &stream{noise: noise})
 	if err != nil {
 		return err
 	}

@@ -32,8 +32,8 @@ type carrier struct {
 	gone context.Context
 }
 
-// startCarrier runs c, whose standard error goes to the job's behind a label.
-func (s *supervisor) startCarrier(c child, name, label string) (k carrier, err error) {
+// startCarrier runs c, whose standard error goes to the job's through a stream.
+func (s *supervisor) startCarrier(c child, name string, stderr *stream) (k carrier, err error) {
 	c.aloof, c.files = true, make([]*os.File, 3)
 	defer func() {
 		for _, f := range c.files {
@@ -46,7 +46,8 @@ func (s *supervisor) startCarrier(c child, name, label string) (k carrier, err e
 	if k.stdout, c.files[1], err = os.Pipe(); err != nil {
 		return k, err
 	}
-	if c.files[2], err = s.output.pipe(label, s.output.stderr); err != nil {
+	stderr.sink = s.output.stderr
+	if c.files[2], err = s.output.pipe(stderr); err != nil {
 		return k, err
 	}
 	gone, end := context.WithCancelCause(context.Background())
@@ -65,7 +66,7 @@ func (s *supervisor) startSSH(self parcel, r *remote, command string) error {
 	if r.local {
 		name, c = "the agent", child{path: self.path, args: []string{"gompi-agent"}, environ: override(c.environ, agentVariable+"="+overStdio)}
 	}
-	k, err := s.startCarrier(c, name, r.Host+": ")
+	k, err := s.startCarrier(c, name, &stream{tag: r.Host + ": "})
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,8 @@ type stream struct {
 	pipe *os.File
 	sink *sink
 	tag  string
+	// noise is a line that is left out.
+	noise []byte
 
 	finished atomic.Bool // What is not in the pipe by now will not be awaited.
 	held     []byte      // Read and not yet written: part of one line.
@@ -58,6 +60,9 @@ func (s *stream) copy() error {
 }
 
 func (s *stream) emit(text []byte) error {
+	if s.noise != nil {
+		text = bytes.ReplaceAll(text, s.noise, nil)
+	}
 	if len(text) == 0 {
 		return nil
 	}
