@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [long]
+  build-tags: [cluster, long]
 linters:
   default: standard
   enable: [errorlint, gocritic, intrange, misspell, modernize, nolintlint, revive, unconvert, unparam, usetesting]

@@ -1,0 +1,5 @@
+//go:build cluster && linux && !long
+
+package cluster
+
+const long = false
