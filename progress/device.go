@@ -18,7 +18,7 @@ type device struct {
 	_    [128]byte
 	lock spin.Lock
 	// held is set while the back end holds messages back, and activity counts
-	// the polls by callers that moved something. Both are written under the
+	// the polls by callers that matter; see poll. Both are written under the
 	// lock and may be read without.
 	held, activity uint32
 
@@ -106,7 +106,9 @@ func (d *device) poll(must bool) pollResult {
 		return pollLocked
 	}
 	result := d.step()
-	if result != pollIdle {
+	// Where ranks share cores, an armed background goroutine gets each message before
+	// the caller's next turn. So there, polling in vain has to count too.
+	if result != pollIdle || d.engine.sharesCores {
 		d.noteActivity()
 	}
 	d.lock.Unlock()

@@ -81,9 +81,18 @@ func (p *pacer) consider(d *device, result pollResult) pace {
 		e.queued.Add(-1)
 	}
 	if e.sharesCores {
-		spin.YieldCore()
+		p.yieldCore(now)
 	}
 	return lookAround
+}
+
+// yieldCore lets other ranks have the core. Their turns cost the waiter nothing, so
+// only a tenth of that time counts as its own.
+func (p *pacer) yieldCore(now time.Duration) {
+	const ownPart = 2 * time.Microsecond
+	spin.YieldCore()
+	away := max(proc.Now()-now-ownPart, 0) * 9 / 10
+	p.since, p.yielded = p.since+away, p.yielded+away
 }
 
 // await blocks while r is pending. If ch is not nil, it also cancels r when
