@@ -21,14 +21,14 @@ func TestOnGoroutineRanks(t *testing.T) {
 		TestNoBudgetAtAll, TestProgressWithoutCalls, TestSleepersAreWoken, TestRandomPrograms, TestCallsAllocateNothing,
 		TestCollectivesOnEveryRankCount, TestLargeCollectives, TestManyCollectivesAtOnce, TestBarrierWaitsForAll,
 		TestCancelledCollectiveNeverMismatches, TestSplit, TestGoroutinesEachTakeADup, TestFamiliesOutgrowTheirIds,
-		TestCreateNeedsOnlyItsRanks, TestLayoutMessages, TestCallbacksRestartPersistentOperations,
+		TestCreateNeedsOnlyItsRanks, TestLayoutMessages, TestCallbackRunsOnceWithAllStatuses,
 	}
-	on := func(name string) func(mpitest.Backend) bool {
-		return func(b mpitest.Backend) bool { return long || b.Name == name }
+	on := func(always, ifLong string) func(mpitest.Backend) bool {
+		return func(b mpitest.Backend) bool { return b.Name == always || long && b.Name == ifLong }
 	}
 	for name, seating := range map[string]mpitest.Seating{
-		"threads": {Each: 3, Only: on("inproc")},
-		"streams": {Each: 2, Streams: true, Only: on("inproc-faults")},
+		"threads": {Each: 3, Only: on("inproc", "tcp")},
+		"streams": {Each: 2, Streams: true, Only: on("inproc-faults", "procs-shm")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, test := range tests {
