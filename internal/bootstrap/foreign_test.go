@@ -59,6 +59,7 @@ func plain(t *testing.T, ranks int) string {
 }
 
 func TestLaunchersWithoutAStore(t *testing.T) {
+	t.Parallel()
 	port := freePort(t)
 	// torchrun's agent, or anything else, holds the first port and says nothing.
 	held, err := net.Listen("tcp", fmt.Sprint(loopback, ":", port))
@@ -225,6 +226,23 @@ func TestRankZeroOutstaysTheOthers(t *testing.T) {
 	assert.Empty(t, gone)
 	require.NoError(t, jobs[2].Leave())
 	require.NoError(t, <-gone)
+}
+
+// Each rank runs one program after another, as a script would.
+func TestJobsInSequence(t *testing.T) {
+	variables := plain(t, 3)
+	together(make([]Job, 3), func(rank int, _ Job) {
+		for round := range 3 {
+			job, err := Join(strings.Fields(strings.ReplaceAll(variables, "#", strconv.Itoa(rank))), Options{JoinTimeout: watchdog})
+			if !assert.NoError(t, err) {
+				return
+			}
+			if rank == round {
+				time.Sleep(50 * time.Millisecond)
+			}
+			assert.NoError(t, job.Leave())
+		}
+	})
 }
 
 func TestRankNeverComes(t *testing.T) {

@@ -52,20 +52,20 @@ func meet(g guide, rank, size int, opts Options) (Job, error) {
 // host starts the job's hub in rank 0, and joins it.
 func (j *foreignJob) host(ctx context.Context, v venue, size int, silence time.Duration) (err error) {
 	s := newServer(Layout{Size: size, Secret: v.Secret})
-	s.silence, j.server = silence, s
+	s.inRank, s.silence, j.server = true, silence, s
 	context.AfterFunc(ctx, func() {
 		if absent := s.hub.ranksIn(expected); len(absent) > 0 && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			s.Fail(Failure{Rank: absent[0], Code: 1, Cause: fmt.Sprintf("has not joined, as %d of %d ranks have not: %v",
 				len(absent), size, context.Cause(ctx))})
 		}
 	})
+	s.start(v.listener)
 	mine, theirs := net.Pipe()
 	s.running.Go(func() {
 		defer theirs.Close()
 		s.serve(theirs, hello{}.encode())
 	})
 	j.client, err = newClient(mine, Info{Secret: v.Secret}, func(err error) Failure { return Failure{Code: 1, Cause: err.Error()} })
-	s.start(v.listener)
 	return err
 }
 

@@ -33,7 +33,9 @@ type Server struct {
 	// submit takes what the ranks say to the hub that decides. That is another
 	// than s.hub if the server is a relay's.
 	submit func(frame) error
-	// silence is the limit for ranks on other hosts, which only rank 0 serves.
+	// inRank is set in rank 0, which alone serves ranks on other hosts. silence is
+	// their limit.
+	inRank  bool
 	silence time.Duration
 
 	listener net.Listener

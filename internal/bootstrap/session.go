@@ -56,6 +56,10 @@ func (s *Server) serve(conn net.Conn, greeting []byte) {
 	close(stop)
 	switch {
 	case err == nil:
+		if s.inRank {
+			// The rank's next program must wait for the next rank 0.
+			s.listener.Close()
+		}
 		s.tell(frame{kind: kindLeave, from: h.rank})
 		write(frame{kind: kindLeave})
 	case s.ctx.Err() == nil:

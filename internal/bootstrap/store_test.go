@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"strings"
@@ -141,11 +140,8 @@ func FuzzPMI(f *testing.F) {
 func FuzzPMIx(f *testing.F) {
 	f.Add(pmixFrame(0, pmixFirstTag+1, items{}.item().signed(0).text("k").unsigned(pmixString).text("v")))
 	f.Fuzz(func(t *testing.T, wire []byte) {
-		reply, err := readPMIx(bufio.NewReader(bytes.NewReader(wire)))
+		reply, _ := readPMIx(bufio.NewReader(bytes.NewReader(wire)))
 		require.LessOrEqual(t, len(reply), len(wire))
-		if err == io.EOF {
-			return
-		}
 		reply, _ = pmixStatus(reply)
 		if value, err := pmixValue(reply, "k"); err == nil {
 			require.Contains(t, string(wire), value)

@@ -25,11 +25,15 @@ type Host struct {
 
 // A list merges entries: each mention of a host adds its slots, or one.
 type list struct {
-	hosts []Host
-	index map[string]int
+	hosts    []Host
+	index    map[string]int
+	mentions int
 }
 
 func (l *list) add(h Host) error {
+	if l.mentions++; l.mentions > maxSlots {
+		return fmt.Errorf("more than %d entries", maxSlots)
+	}
 	if i, ok := l.index[h.Name]; ok {
 		old := &l.hosts[i]
 		old.Slots = min(maxSlots, max(old.Slots, 1)+max(h.Slots, 1))

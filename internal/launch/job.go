@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gompi/gompi/internal/bootstrap"
@@ -73,13 +74,14 @@ func spansHosts(parts []part) bool {
 func localNames() func(host string) bool {
 	own, _ := os.Hostname()
 	short, _, _ := strings.Cut(own, ".")
+	interfaceAddrs := sync.OnceValues(net.InterfaceAddrs)
 	return func(host string) bool {
 		ip, err := netip.ParseAddr(host)
 		if err != nil {
 			return slices.ContainsFunc([]string{"localhost", own, short, os.Getenv(slurmNodeVariable)},
 				func(name string) bool { return strings.EqualFold(name, host) })
 		}
-		addresses, _ := net.InterfaceAddrs()
+		addresses, _ := interfaceAddrs()
 		return ip.IsLoopback() || slices.ContainsFunc(addresses, func(a net.Addr) bool {
 			return strings.HasPrefix(a.String(), ip.String()+"/")
 		})

@@ -163,13 +163,13 @@ func (j *job) succeed() string {
 	return j.output()
 }
 
-// signal signals the host's first process whose command line starts with prefix.
-func (j *job) signal(h *twohosts.Host, signal, prefix string) {
+// kill kills the host's first process whose command line starts with prefix.
+func (j *job) kill(h *twohosts.Host, prefix string) {
 	j.t.Helper()
 	processes := h.Processes()
 	for _, pid := range slices.Sorted(maps.Keys(processes)) {
 		if strings.HasPrefix(processes[pid], prefix) {
-			h.Shell(fmt.Sprint("kill -", signal, " ", pid))
+			h.Shell(fmt.Sprint("kill -KILL ", pid))
 			return
 		}
 	}

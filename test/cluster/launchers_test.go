@@ -132,7 +132,7 @@ func (l launcher) testDeath(t *testing.T, b bed, victim int) {
 func (l launcher) testKilledLauncher(t *testing.T, b bed) {
 	j := l.start(t, b, "rank", "wait", "2")
 	j.ready()
-	j.signal(b.N1, "KILL", l.process)
+	j.kill(b.N1, l.process)
 	j.wait()
 }
 

@@ -48,9 +48,9 @@ func TestSSH(t *testing.T) {
 		assert.Contains(t, j.output(), "gompirun: host nobody@n2: ssh exited with status 255\n")
 	})
 	for name, kill := range map[string]func(j *job){
-		"ssh":   func(j *job) { j.signal(b.N1, "KILL", "ssh -T") },
-		"sshd":  func(j *job) { j.signal(b.N2, "KILL", "sshd: root@") },
-		"agent": func(j *job) { j.signal(b.N2, "KILL", "gompi-supervisor") },
+		"ssh":   func(j *job) { j.kill(b.N1, "ssh -T") },
+		"sshd":  func(j *job) { j.kill(b.N2, "sshd: root@") },
+		"agent": func(j *job) { j.kill(b.N2, "gompi-supervisor") },
 	} {
 		t.Run(name+" is killed", func(t *testing.T) {
 			j := gompirun(t, "-host", "n1:2,n2:2", "rank", "wait", "3")
