@@ -5,28 +5,27 @@ func (t *Team) Allgather(dst, src []byte) error {
 	n := len(src)
 	if t.expect(n); t.board != nil {
 		blocks := equal(dst, n)
-		return t.allgatherLocal(&blocks, src)
+		return t.allgatherBlocks(&blocks, src)
 	}
-	if t.leaderless() || len(dst) <= shortAllgather || t.layered() && n <= shortBlock {
+	if t.size <= 2 || t.perNode == 1 && n < longBlock || len(dst) <= shortAllgather || t.layered() && n <= shortBlock {
 		return t.allgatherShort(dst, src)
 	}
 	if err := t.agreeAll(n, func() error { return t.allgatherShort(nil, nil) }); err != nil {
 		return err
 	}
-	if t.local() {
+	if !t.layered() {
 		blocks := equal(dst, n)
-		return t.allgatherLocal(&blocks, src)
+		return t.allgatherBlocks(&blocks, src)
 	}
 
-	Copy(dst[t.rank*n:], src)
 	node, lane := t.node(), t.lane()
 	blocks := Blocks{buf: dst[node.rank*n:], step: node.size * n, size: n}
-	if err := lane.allgatherBlocks(&blocks); err != nil {
+	if err := lane.allgatherBlocks(&blocks, src); err != nil {
 		return err
 	}
 	for i := range lane.size {
 		blocks = equal(dst[i*node.size*n:][:node.size*n], n)
-		if err := node.allgatherBlocks(&blocks); err != nil {
+		if err := node.allgatherBlocks(&blocks, blocks.at(node.rank)); err != nil {
 			return err
 		}
 	}
@@ -62,9 +61,8 @@ func (t *Team) allgatherShort(dst, src []byte) error {
 // Allgatherv is Allgather for blocks of any length, on which the ranks agree. Their
 // places in dst may differ from rank to rank.
 func (t *Team) Allgatherv(dst *Blocks, src []byte) error {
-	Copy(dst.at(t.rank), src)
-	if t.local() || dst.packed() {
-		return t.allgatherBlocks(dst)
+	if t.board != nil || dst.packed() || dst.longest() >= longBlock {
+		return t.allgatherBlocks(dst, src)
 	}
 	defer t.restore(t.used)
 	offsets, total := make([]int, t.size), 0
@@ -72,7 +70,7 @@ func (t *Team) Allgatherv(dst *Blocks, src []byte) error {
 		offsets[i], total = total, total+count
 	}
 	packed := Varied(t.Scratch(total*dst.step), dst.step, dst.counts, offsets)
-	if err := t.Allgatherv(&packed, src); err != nil {
+	if err := t.allgatherBlocks(&packed, src); err != nil {
 		return err
 	}
 	for i := range t.size {
@@ -81,35 +79,43 @@ func (t *Team) Allgatherv(dst *Blocks, src []byte) error {
 	return nil
 }
 
-// allgatherBlocks copies each rank's own block to the others.
-func (t *Team) allgatherBlocks(b *Blocks) error {
-	switch {
-	case t.local():
-		return t.allgatherLocal(b, b.at(t.rank))
-	case b.packed():
-		return t.allgatherBruck(b)
-	}
-	return t.allgatherEach(b, b.at(t.rank))
-}
-
-func (t *Team) allgatherLocal(dst *Blocks, own []byte) error {
+// allgatherBlocks puts each rank's own, which may be in place, into its block of
+// every dst.
+func (t *Team) allgatherBlocks(dst *Blocks, own []byte) error {
+	longest := dst.longest()
 	if t.board != nil {
-		if t.size > 2 || !t.singleCopy(dst.longest()) {
+		if t.size > 2 || !t.singleCopy(longest) {
 			return t.allgatherDirect(dst, own)
 		}
 		if err := t.swap(nil); err != nil {
 			return err
 		}
 	}
-	return t.allgatherEach(dst, own)
-}
-
-// allgatherEach sends own straight to each rank.
-func (t *Team) allgatherEach(dst *Blocks, own []byte) error {
+	switch {
+	case longest >= longBlock || t.size == 2:
+		return t.allgatherRing(dst, own)
+	case dst.packed():
+		Copy(dst.at(t.rank), own)
+		return t.allgatherBruck(dst)
+	}
 	t.irecvEach(dst)
 	t.isendEach(&Blocks{buf: own, size: len(own)})
 	Copy(dst.at(t.rank), own)
 	return t.wait(nil)
+}
+
+// allgatherRing passes each block on to the next rank, while it is still cached.
+func (t *Team) allgatherRing(dst *Blocks, own []byte) error {
+	out := own
+	for d := 1; d < t.size; d++ {
+		in := dst.at(t.ahead(-d))
+		if err := t.exchange(in, t.ahead(-1), out, t.ahead(1)); err != nil {
+			return err
+		}
+		out = in
+	}
+	Copy(dst.at(t.rank), own)
+	return nil
 }
 
 // allgatherBruck is Bruck's algorithm, on packed blocks that are already in their

@@ -46,7 +46,7 @@ func (t *Team) allreduceShort(dst, src []byte, op Op) error {
 
 func (t *Team) allreduceLong(dst, src []byte, op Op) error {
 	// Where ranks pair up first, a butterfly moves twice the bytes that it must.
-	if t.perNode == 1 && (t.size&(t.size-1) == 0 || len(src) < t.size*leastPiece) {
+	if !t.layered() && t.board == nil && (t.size&(t.size-1) == 0 || len(src) < t.size*leastPiece) {
 		return t.butterfly(dst, src, op, shortReduce)
 	}
 	inner := *t
@@ -64,7 +64,7 @@ func (t *Team) allreduceLong(dst, src []byte, op Op) error {
 			return err
 		}
 	}
-	return inner.allgatherBlocks(&out)
+	return inner.allgatherBlocks(&out, own)
 }
 
 // butterfly is an allreduce among a power of two of seats, which are the spans at

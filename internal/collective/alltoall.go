@@ -41,7 +41,20 @@ func (t *Team) alltoallPiece(dst, src *Blocks) error {
 			Copy(out.at(i), src.at(i))
 		}
 	}
-	return t.Alltoallv(dst, &out)
+	if src.size < longBlock {
+		return t.Alltoallv(dst, &out)
+	}
+	for d := 1; d < t.size; d++ {
+		source, dest := t.ahead(-d), t.ahead(d)
+		if t.size&(t.size-1) == 0 { // In pairs, each rank waits for one other and not two.
+			source, dest = t.rank^d, t.rank^d
+		}
+		if err := t.exchange(dst.at(source), source, out.at(dest), dest); err != nil {
+			return err
+		}
+	}
+	Copy(dst.at(t.rank), out.at(t.rank))
+	return nil
 }
 
 // Alltoallv is Alltoall for blocks of any length, which must not overlap.

@@ -23,7 +23,13 @@ func (t *Team) Bcast(buf []byte, root int) error {
 	if t.expect(len(buf)); t.board != nil {
 		return t.bcastDirect(buf, root)
 	}
-	if len(buf) <= shortBcast || t.size <= 2 || t.local() {
+	if t.local() {
+		// The ranks share one memory bus, so a tree need only share out the work.
+		binomial := *t
+		binomial.perNode = 1
+		return binomial.bcastTree(buf, root)
+	}
+	if len(buf) <= shortBcast || t.size <= 2 {
 		return t.bcastTree(buf, root)
 	}
 	if err := t.agree(len(buf), func() error { return t.bcastTree(nil, root) }); err != nil {
@@ -34,7 +40,7 @@ func (t *Team) Bcast(buf []byte, root int) error {
 		if err := t.scatterTree(buf, 0, blocks.step, root); err != nil {
 			return err
 		}
-		return t.allgatherBlocks(&blocks)
+		return t.allgatherBlocks(&blocks, blocks.at(t.rank))
 	}
 
 	node, lane := t.node(), t.lane()
@@ -47,7 +53,7 @@ func (t *Team) Bcast(buf []byte, root int) error {
 	if err := lane.Bcast(blocks.at(node.rank), root/t.perNode); err != nil {
 		return err
 	}
-	return node.allgatherBlocks(&blocks)
+	return node.allgatherBlocks(&blocks, blocks.at(node.rank))
 }
 
 func (t *Team) bcastTree(buf []byte, root int) (err error) {

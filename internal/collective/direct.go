@@ -9,14 +9,18 @@ import "github.com/gompi/gompi/internal/quick"
 // their caches, and so is better written past them.
 const streamFrom = 32 << 20
 
-// copyOut copies from a board into an output of the given size.
-func (t *Team) copyOut(dst, src []byte, output int) {
+// copyOut copies from a board into an output of the given size. The caller will
+// soon read next.
+func (t *Team) copyOut(dst, src, next []byte, output int) {
 	if output*t.size < streamFrom || len(src) < shelfSize {
 		quick.Copy(dst, src)
 		return
 	}
 	head := copy(dst, src[:toLine(dst[:len(src)])])
-	quick.Stream(dst[head:], src[head:])
+	if len(next) == 0 {
+		next = src
+	}
+	quick.StreamAndFetch(dst[head:], src[head:], next)
 }
 
 // singleCopy reports whether blocks of n bytes had better go in messages, which are
@@ -42,7 +46,7 @@ func (t *Team) bcastDirect(buf []byte, root int) error {
 			if err := t.read(root, false); err != nil {
 				return err
 			}
-			t.copyOut(piece, t.board.payload(root, len(piece)), len(buf))
+			t.copyOut(piece, t.board.payload(root, len(piece)), nil, len(buf))
 		}
 	}
 	if long {
@@ -60,9 +64,9 @@ func (t *Team) allgatherDirect(dst *Blocks, own []byte) error {
 		for rank := range t.size {
 			piece := clip(dst.at(rank), at, baySize)
 			if rank != t.rank {
-				t.copyOut(piece, t.board.payload(rank, len(piece)), len(dst.buf))
+				t.copyOut(piece, t.board.payload(rank, len(piece)), nil, len(dst.buf))
 			} else if len(piece) > 0 && &piece[0] != &own[at] {
-				t.copyOut(piece, clip(own, at, baySize), len(dst.buf))
+				t.copyOut(piece, clip(own, at, baySize), clip(own, at+baySize, baySize), len(dst.buf))
 			}
 		}
 	}
@@ -106,7 +110,7 @@ func (t *Team) alltoallDirect(dst, src []byte, block int) error {
 			return err
 		}
 		for rank := range t.size {
-			t.copyOut(out.at(rank)[at:], t.dealt(rank, &in, at, n), len(dst))
+			t.copyOut(out.at(rank)[at:], t.dealt(rank, &in, at, n), in.at(rank)[at+n:], len(dst))
 		}
 	}
 	return nil

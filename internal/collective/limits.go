@@ -8,10 +8,12 @@ const (
 	shortAllgather = 16 << 10
 	shortAlltoall  = 256
 	shortBlock     = 2 << 10
+	// From longBlock, a rank has one block under way at a time.
+	longBlock = 128 << 10
 	// On a board, directReduce bounds the operands that each rank reduces for itself,
 	// all together, and directBlock what is copied twice where once would do.
 	directReduce = 32 << 10
-	directBlock  = 32 << 10
+	directBlock  = 64 << 10
 )
 
 // Long operations work in steps, which bound their scratch memory.

@@ -1,12 +1,14 @@
 #include "textflag.h"
 
-// func streamLines(dst, src []byte)
-TEXT ·streamLines(SB), NOSPLIT, $0-48
+// func streamLines(dst, src, next []byte)
+TEXT ·streamLines(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), DI
 	MOVQ src_base+24(FP), SI
 	MOVQ src_len+32(FP), CX
+	MOVQ next_base+48(FP), BX
 
-next:
+line:
+	PREFETCHT1 (BX)
 	MOVOU  (SI), X0
 	MOVOU  16(SI), X1
 	MOVOU  32(SI), X2
@@ -17,7 +19,8 @@ next:
 	MOVNTO X3, 48(DI)
 	ADDQ   $64, SI
 	ADDQ   $64, DI
+	ADDQ   $64, BX
 	SUBQ   $64, CX
-	JNZ    next
+	JNZ    line
 	SFENCE
 	RET
