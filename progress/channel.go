@@ -74,6 +74,8 @@ type Channel struct {
 	expiry <-chan struct{}
 	// pool, if not nil, lends packets to arrivals.
 	pool *packetpool.Pool
+	// Owner is free for the layer above, which finds it again by a request's [Origin].
+	Owner any
 }
 
 // Channel returns this rank's end of a channel, and sends nothing. All members

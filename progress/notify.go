@@ -36,7 +36,7 @@ func (r Request) notifyNow(to Completion, id uint64) {
 	if o := r.op; o != nil {
 		o.home.lock.Lock()
 		if d, ev.Err = o.dev, ErrConsumed; r.ripe() {
-			o.conclude(&ev, to)
+			to = o.conclude(&ev, to)
 		}
 		o.home.unlock()
 	}
@@ -56,7 +56,7 @@ func (o *op) notify(to Completion, id uint64) { o.rare, o.notifies, o.to, o.id =
 
 // onlyNotifies reports whether a completion is all that is rare about an op in the table.
 func (o *op) onlyNotifies() bool {
-	return o.to != nil && o.kind == kindReceive && o.watch == nil && o.packet == nil && !o.berth.Taken()
+	return o.to != nil && o.kind == kindReceive && o.watch == nil && o.packet == nil && o.annex == nil && !o.berth.Taken()
 }
 
 // reportAll is report for such ops, which have succeeded.
@@ -81,7 +81,7 @@ func (d *device) reportAll(ops []*op) {
 func (o *op) report() {
 	d, to, whole, ev := o.dev, o.to, o.whole, Event{ID: o.id}
 	o.home.lock.Lock()
-	o.conclude(&ev, to)
+	to = o.conclude(&ev, to)
 	o.home.unlock()
 	if whole != nil {
 		whole.partEnded(ev.Err)
@@ -91,8 +91,8 @@ func (o *op) report() {
 }
 
 // conclude puts o's outcome in an event for a completion, and recycles o, whose
-// home is locked.
-func (o *op) conclude(ev *Event, to Completion) {
+// home is locked. It returns who takes the event.
+func (o *op) conclude(ev *Event, to Completion) Completion {
 	ev.Status = o.status()
 	if o.kind == kindReceive && o.err == nil && to != nil {
 		ev.Data, ev.Packet = o.buf[:o.size], o.packet
@@ -102,8 +102,10 @@ func (o *op) conclude(ev *Event, to Completion) {
 	if to == nil && o.lost != nil { // Close counts it among the undelivered.
 		o.lost, o.err = nil, nil
 	}
+	to = o.afterAnnex(to)
 	if ev.Err = o.clear(); ev.Err != nil {
 		ev.Count = 0
 	}
 	o.home.put(o)
+	return to
 }

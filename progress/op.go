@@ -94,6 +94,7 @@ type extra struct {
 	id       uint64
 	// packet holds the buffer, if that is borrowed.
 	packet *packetpool.Packet
+	annex  *Annex
 }
 
 func (o *op) isMessage() bool { return o.kind >= kindEager }

@@ -66,13 +66,16 @@ func (r Request) collect() (s Status, err error) {
 		home.lock.Unlock()
 		return Status{}, ErrConsumed
 	}
+	var annex *Annex
 	if s = o.status(); o.rare {
-		if err = o.clear(); err != nil {
+		if annex, err = o.annex, o.err; o.clear() != nil {
 			s.Count = 0
 		}
 	}
 	home.put(o)
-	home.unlock()
+	if home.unlock(); annex != nil {
+		err = consumed(annex, err)
+	}
 	return s, err
 }
 

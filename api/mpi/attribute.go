@@ -9,8 +9,7 @@ import (
 
 // A Holder can hold attributes: it is a [*Comm], a [*Window] or a [Request].
 type Holder interface {
-	// attributes returns the holder's table. Without create, that may be nil.
-	attributes(create bool) (*attributes, error)
+	attributes() (*attributes, error)
 }
 
 // A Key names an attribute of type V, by which a library keeps state on other
@@ -60,7 +59,7 @@ func (k *Key[V]) Get(h Holder) (v V, ok bool) {
 	var table *attributes
 	if c, isComm := h.(*Comm); isComm && c.exists() {
 		table = &c.shared.attributes
-	} else if table, _ = tableOf(h, false); table == nil {
+	} else if table, _ = tableOf(h); table == nil {
 		return v, false
 	}
 	if a := table.find(&k.key); a != nil {
@@ -71,7 +70,7 @@ func (k *Key[V]) Get(h Holder) (v V, ok bool) {
 
 // Set makes v h's value for k.
 func (k *Key[V]) Set(h Holder, v V) error {
-	table, err := tableOf(h, true)
+	table, err := tableOf(h)
 	if err == nil {
 		err = table.set(&k.key, v)
 	}
@@ -80,18 +79,18 @@ func (k *Key[V]) Set(h Holder, v V) error {
 
 // Delete removes h's value for k, if there is one.
 func (k *Key[V]) Delete(h Holder) error {
-	table, err := tableOf(h, false)
-	if table != nil {
+	table, err := tableOf(h)
+	if err == nil {
 		err = table.remove(&k.key)
 	}
 	return attributeFault("Delete", err)
 }
 
-func tableOf(h Holder, create bool) (*attributes, error) {
+func tableOf(h Holder) (*attributes, error) {
 	if h == nil {
 		return nil, fmt.Errorf("%w: the holder is nil", ErrArgument)
 	}
-	return h.attributes(create)
+	return h.attributes()
 }
 
 func attributeFault(op string, err error) error {
@@ -101,7 +100,7 @@ func attributeFault(op string, err error) error {
 	return fmt.Errorf("gompi: Key.%s: %w", op, err)
 }
 
-func (c *Comm) attributes(bool) (*attributes, error) {
+func (c *Comm) attributes() (*attributes, error) {
 	if err := c.unusable(); err != nil {
 		return nil, err
 	}
@@ -148,10 +147,11 @@ func (l legacy) lapse(err error) error {
 	return err
 }
 
-// endAttributes runs the hooks of the communicators that last until closing.
+// endAttributes runs the hooks of the communicators that last until closing, and then
+// abandons the windows that are left.
 func (env *Env) endAttributes() (err error) {
 	env.engine.Guard(func() {
-		err = errors.Join(env.world.Self().shared.attributes.end(), env.world.shared.attributes.end())
+		err = errors.Join(env.world.Self().shared.attributes.end(), env.world.shared.attributes.end(), env.windows.end())
 	})
 	if err != nil {
 		return env.world.fault("Close", err)

@@ -155,3 +155,63 @@ func ExampleKey() {
 	})
 	// Output: true false
 }
+
+func TestRequestsKnowTheirOrigin(t *testing.T) {
+	alone(t, func(world *mpi.Comm) {
+		var dup *mpi.Comm
+		c, buf := world.WithContext(t.Context()), make([]int, 3)
+		requests := []mpi.Request{
+			mpi.Irecv(c, buf[1:2], 0, 0), mpi.Isend(c, []int{1}, 0, 0), mpi.IrecvLayout(c, mpi.Strided(buf, 2, 1, 2), 0, 1),
+			mpi.Isend(c, []int{1, 2}, 0, 1), c.Ibarrier(), c.Idup(&dup), mpi.Isend(c, []string{""}, 0, 0),
+		}
+		for i, want := range []string{"Recv", "Send", "Recv", "Send", "Barrier", "Dup", "Send"} {
+			comm, op := requests[i].Origin()
+			require.Same(t, c, comm)
+			require.Equal(t, want, op)
+		}
+		require.ErrorIs(t, mpi.WaitAll(requests...), mpi.ErrType)
+		for _, r := range append(requests, mpi.Request{}) {
+			comm, op := r.Origin()
+			require.True(t, comm == nil && op == "")
+		}
+	})
+}
+
+func TestAttributesOfRequests(t *testing.T) {
+	alone(t, func(c *mpi.Comm) {
+		var d diary
+		key := d.key()
+		continued := func(o mpi.ContinuationOptions) func(mpi.Request) error {
+			return func(r mpi.Request) error {
+				group, err := c.Continuations(o)
+				require.NoError(t, err)
+				group.Attach(nil, r)
+				return group.Wait()
+			}
+		}
+		for _, consume := range []func(mpi.Request) error{
+			func(r mpi.Request) error { return errOf(r.Wait()) },
+			func(r mpi.Request) error { return mpi.WaitAll(r) },
+			continued(mpi.ContinuationOptions{}), continued(mpi.ContinuationOptions{PollOnly: true}),
+		} {
+			// The receive is pending when it gets its attribute, and the send complete.
+			receive := mpi.Irecv(c, []byte{0}, 0, 0)
+			require.NoError(t, key.Set(receive, "bad"))
+			sent := make(chan mpi.Request)
+			go func() { sent <- mpi.Isend(c, []byte{1}, 0, 0) }()
+			got, _ := key.Get(receive)
+			require.Equal(t, "bad", got)
+			require.ErrorIs(t, consume(receive), errHook)
+			send := <-sent
+			require.NoError(t, errors.Join(key.Set(send, "sent"), consume(send)))
+			d.require(t, "delete bad", "delete sent")
+			require.ErrorIs(t, key.Set(send, "late"), mpi.ErrConsumed)
+
+			// The next use of the same memory has none.
+			next := mpi.Isend(c, []byte{}, mpi.ProcNull, 0)
+			_, ok := key.Get(next)
+			require.False(t, ok)
+			require.NoError(t, consume(next))
+		}
+	})
+}

@@ -53,6 +53,7 @@ func (env *Env) newComm(g progress.Group, perNode int, ids idBlock, lane uint32,
 	s.ids = idStock{ids.first + commID(g.Width()), ids.size - 1, ids.size}
 	c.shared = s
 	c.direct, c.collective = env.engine.Channel(g, scope, lane), env.engine.Channel(g, scope|progress.Unreported, lane)
+	c.direct.Owner = c
 	return c
 }
 
@@ -119,10 +120,12 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 		panic("gompi: nil context")
 	}
 	job := c.shared.env.engine.Context()
-	return &Comm{
+	view := &Comm{
 		shared: c.shared, direct: c.direct.WithContext(ctx), collective: c.collective.WithContext(ctx),
 		context: sync.OnceValue(func() context.Context { return either(ctx, job) }),
 	}
+	view.direct.Owner = view
+	return view
 }
 
 // either returns a child of ctx that also ends with job.

@@ -113,7 +113,7 @@ func (c *Comm) Idup(dup **Comm) Request {
 	if legacy == nil {
 		return r
 	}
-	return c.then(r, d.kind.name, func(_ int, err error) error { return legacy.lapse(err) })
+	return c.then(r, d.kind.blocking(), func(_ int, err error) error { return legacy.lapse(err) })
 }
 
 func (c *Comm) duplicate(b *birth) *Comm {

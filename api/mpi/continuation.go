@@ -330,7 +330,7 @@ func (g *Continuations) Request() Request {
 	if watcher <- p; complete {
 		p.Resolve(progress.Status{}, err)
 	}
-	return Request(r)
+	return g.comm.request("Continuations", r)
 }
 
 // unwatch cancels a watcher, unless it is being given the group's errors.

@@ -15,6 +15,8 @@ type Env struct {
 	world   *Comm
 	streams streamSet
 	halls   collective.Halls
+	// windows has an attribute for each that is not freed.
+	windows attributes
 	// minted counts the communicator ids that this rank has made.
 	minted atomic.Uint64
 }

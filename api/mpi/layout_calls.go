@@ -66,13 +66,13 @@ func IsendLayout[T any](c *Comm, src Layout[T], dest, tag int) Request {
 	t, err := carriesLayout[T](c, "IsendLayout", src.err)
 	switch {
 	case err != nil:
-		return Request(progress.Failed(err))
+		return c.failed("Send", err)
 	case src.form().Dense() || dest == ProcNull:
 		return Isend(c, src.span(), dest, tag)
 	}
 	packed := stage(src.Len() * sizeOf[T]())
 	src.view().Pack(*packed, sizeOf[T]())
-	return c.then(Request(c.direct.Isend(*packed, t, dest, tag, progress.Standard)), "Isend", func(_ int, err error) error {
+	return c.then(Request(c.direct.Isend(*packed, t, dest, tag, progress.Standard)), "Send", func(_ int, err error) error {
 		unstage(packed)
 		return err
 	})
@@ -84,13 +84,13 @@ func IrecvLayout[T any](c *Comm, dst Layout[T], source, tag int) Request {
 	t, err := carriesLayout[T](c, "IrecvLayout", dst.unwritable())
 	switch {
 	case err != nil:
-		return Request(progress.Failed(err))
+		return c.failed("Recv", err)
 	case dst.form().Dense() || source == ProcNull:
 		return Irecv(c, dst.span(), source, tag)
 	}
 	to, size := dst.view(), sizeOf[T]()
 	packed := stage(dst.Len() * size)
-	return c.then(Request(c.direct.Irecv(*packed, t, source, tag)), "Irecv", func(count int, err error) error {
+	return c.then(Request(c.direct.Irecv(*packed, t, source, tag)), "Recv", func(count int, err error) error {
 		to.Unpack((*packed)[:count*size], size)
 		unstage(packed)
 		return err
@@ -102,14 +102,6 @@ func carriesLayout[T any](c *Comm, op string, bad error) (*progress.Type, error)
 		return nil, c.fault(op, bad)
 	}
 	return carries[T](c, op)
-}
-
-// then returns a request that completes as r does, once finish has had its count.
-func (c *Comm) then(r Request, _ string, finish func(count int, err error) error) Request {
-	return Request(c.direct.Go(func() (progress.Status, error) {
-		s, err := r.Wait()
-		return progress.Status(s), finish(s.Count, err)
-	}, r.Cancel))
 }
 
 var kindAlltoallLayouts = kindOf("AlltoallLayouts")

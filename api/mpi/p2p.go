@@ -73,7 +73,7 @@ func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
 	if t == nil || c.shared.freed.Load() {
 		var err error
 		if t, err = carries[T](c, "Isend"); err != nil {
-			return Request(progress.Failed(err))
+			return c.failed("Send", err)
 		}
 	}
 	return Request(c.direct.Isend(bytesOf(buf), t, dest, tag, progress.Standard))
@@ -85,7 +85,7 @@ func Irecv[T any](c *Comm, buf []T, source, tag int) Request {
 	if t == nil || c.shared.freed.Load() {
 		var err error
 		if t, err = carries[T](c, "Irecv"); err != nil {
-			return Request(progress.Failed(err))
+			return c.failed("Recv", err)
 		}
 	}
 	return Request(c.direct.Irecv(bytesOf(buf), t, source, tag))

@@ -35,7 +35,7 @@ func (p *Persistent) Start() Request {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if progress.Request(p.last).Pending() {
-		return Request(progress.Failed(p.comm.fault("Start", errActive)))
+		return p.comm.failed("Start", p.comm.fault("Start", errActive))
 	}
 	p.last = p.start()
 	return p.last

@@ -25,6 +25,14 @@ type kind struct {
 
 func kindOf(name string) *kind { return &kind{name, crc32.ChecksumIEEE([]byte(name))} }
 
+// blocking returns the name of the kind's blocking form.
+func (k *kind) blocking() string {
+	if k == kindIdup {
+		return kindDup.name
+	}
+	return k.name
+}
+
 // A call describes one rank's part in a collective. Every collective and
 // constructor passes through [collect] or [launch] with one.
 type call struct {
@@ -94,14 +102,14 @@ func collect(c *Comm, d *call, body func(*team) error) error {
 // launch starts body as the communicator's next collective, on a goroutine.
 func launch(c *Comm, d *call, body func(*team) error) Request {
 	if err := c.enter(d); err != nil {
-		return Request(progress.Failed(err))
+		return c.failed(d.kind.blocking(), err)
 	}
 	if c.shared.leave(); d.bad != nil {
-		return Request(progress.Failed(c.play(d, new(collective.Round), nil)))
+		return c.failed(d.kind.blocking(), c.play(d, new(collective.Round), nil))
 	}
 	own := *d
 	var cancelled atomic.Pointer[error]
-	return Request(c.collective.Go(func() (progress.Status, error) {
+	return c.request(d.kind.blocking(), c.collective.Go(func() (progress.Status, error) {
 		r := spareRounds.Get().(*collective.Round)
 		err := c.play(&own, r, body)
 		if err == nil {
