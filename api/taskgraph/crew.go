@@ -1,0 +1,131 @@
+package taskgraph
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gompi/gompi/progress"
+)
+
+// A crew is the workers of a rank. A worker is busy, searching or idle. One idle
+// worker listens for events, and the others sleep.
+//
+// No job is overlooked: whoever adds one then recruits an idle worker, unless one is
+// searching, and a searcher that gives up counts as idle before it looks once more.
+type crew struct {
+	workers []*worker
+	// idle and dismissed change under the lock.
+	idle, searching atomic.Int32
+	dismissed       atomic.Bool
+
+	mu       sync.Mutex
+	listener *worker
+	sleepers []*worker
+	// deaf is set if no event can come.
+	deaf bool
+	// allIdle is signalled when the last worker goes idle.
+	allIdle sync.Cond
+}
+
+func (c *crew) hire(r *run, n int) {
+	c.allIdle.L, c.deaf = &c.mu, r.size == 1
+	for i := range n {
+		w := &worker{run: r, index: i, alarm: make(chan struct{}, 1), seen: make([]uint64, n)}
+		w.task.worker = w
+		c.workers = append(c.workers, w)
+	}
+}
+
+func (c *crew) recruit() {
+	if c.idle.Load() > 0 && c.searching.Load() == 0 {
+		c.mu.Lock()
+		c.rouseOne()
+		c.mu.Unlock()
+	}
+}
+
+// rouseOne has an idle worker search, and counts it as doing so at once. It leaves
+// the listener for last.
+func (c *crew) rouseOne() {
+	if last := len(c.sleepers) - 1; last >= 0 {
+		c.sleepers[last].alarm <- struct{}{}
+		c.sleepers = c.sleepers[:last]
+	} else if c.listener != nil {
+		c.listener.hush()
+		c.listener = nil
+	} else {
+		return
+	}
+	c.enlist()
+}
+
+func (c *crew) enlist() {
+	c.idle.Add(-1)
+	c.searching.Add(1)
+}
+
+// rest has w be idle until there may be work, and then count as searching. It returns
+// the events that woke it, or false once the run has ended.
+func (c *crew) rest(w *worker) ([]progress.Event, bool) {
+	c.mu.Lock()
+	if c.dismissed.Load() {
+		c.mu.Unlock()
+		return nil, false
+	}
+	listens := c.listener == nil && !c.deaf
+	if !listens {
+		c.sleepers = append(c.sleepers, w)
+	} else if c.listener = w; w.listening == nil || w.listening.Err() != nil {
+		w.listening, w.hush = context.WithCancel(context.Background())
+	}
+	last := int(c.idle.Add(1)) == len(c.workers)
+	c.mu.Unlock()
+	if last {
+		c.allIdle.Signal()
+	} else if slices.ContainsFunc(c.workers, func(other *worker) bool { return other.pending() > 0 }) {
+		c.recruit()
+	}
+	if !listens {
+		<-w.alarm
+		return nil, true
+	}
+	return c.listen(w), true
+}
+
+// listen waits for events, or to be roused.
+func (c *crew) listen(w *worker) []progress.Event {
+	events := make([]progress.Event, 1)
+	n, err := w.run.queue.Wait(w.listening, events)
+	c.mu.Lock()
+	roused := c.listener != w
+	if !roused {
+		c.listener, c.deaf = nil, err != nil
+		c.enlist()
+	}
+	c.mu.Unlock()
+	if err != nil && !roused {
+		w.run.fail(err)
+	}
+	return events[:n]
+}
+
+// whenIdle calls f at a moment when no worker has anything to do.
+func (c *crew) whenIdle(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for int(c.idle.Load()) < len(c.workers) {
+		c.allIdle.Wait()
+	}
+	f()
+}
+
+func (c *crew) dismiss() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dismissed.Store(true)
+	for range c.workers {
+		c.rouseOne()
+	}
+}

@@ -1,0 +1,5 @@
+//go:build race
+
+package taskgraph_test
+
+const chainLength = 100_000

@@ -1,0 +1,5 @@
+//go:build !race
+
+package taskgraph_test
+
+const chainLength = 10_000_000

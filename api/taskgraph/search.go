@@ -1,0 +1,107 @@
+package taskgraph
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/gompi/gompi/progress"
+)
+
+const (
+	// A searcher looks at the other workers after pauses that double from
+	// shortestPause to longestPause.
+	shortestPause = 2 * time.Microsecond
+	longestPause  = 64 * time.Microsecond
+	// patience is how long it goes on once nothing happens. An idle worker is dear
+	// to wake, and an idle rank starts a wave.
+	patience = 30 * time.Microsecond
+)
+
+// seek returns once the worker has got jobs, or false once the run has ended.
+func (w *worker) seek() bool {
+	c := &w.run.crew
+	c.searching.Add(1)
+	var events []progress.Event
+	for ok := true; ok; events, ok = c.rest(w) {
+		if w.search(events) {
+			return true
+		}
+	}
+	return false
+}
+
+// search looks for jobs among events, these first, and the other workers. It reports
+// whether it has found any, and ends the worker's count as searching.
+func (w *worker) search(events []progress.Event) (found bool) {
+	c := &w.run.crew
+	defer func() {
+		if c.searching.Add(-1); found {
+			c.recruit() // There may be more, and somebody has to listen.
+		}
+	}()
+	if len(events) > 0 {
+		if w.receive(events); w.pending() > 0 {
+			return true
+		}
+	}
+	if len(c.workers) == 1 && w.run.size == 1 {
+		return false
+	}
+	start := time.Now()
+	var now, looked, stirred, pause time.Duration
+	for ; now-stirred < patience && !c.dismissed.Load(); now = time.Since(start) {
+		if w.poll() {
+			if stirred = now; w.pending() > 0 {
+				return true
+			}
+		}
+		if len(c.workers) == 1 {
+			continue
+		}
+		if now-looked >= pause {
+			stolen, active := w.steal()
+			if stolen {
+				return true
+			}
+			looked, pause = now, min(max(2*pause, shortestPause), longestPause)
+			if active {
+				stirred = now + pause
+			}
+		}
+		runtime.Gosched()
+	}
+	return false
+}
+
+// steal takes half the jobs of another worker, or else reports whether any has got
+// a job since the last look. A lone job is left for one look: its worker is likely to
+// be about to run it, with its data in the cache.
+func (w *worker) steal() (stolen, active bool) {
+	workers := w.run.crew.workers
+	for i := 1; i < len(workers); i++ {
+		victim := workers[(w.index+i)%len(workers)]
+		var taken []ready
+		victim.mu.Lock()
+		fresh := victim.stamp != w.seen[victim.index]
+		if n := len(victim.heap); n > 1 || n == 1 && !fresh {
+			taken = victim.heap.halve()
+		}
+		w.seen[victim.index], active = victim.stamp, active || fresh
+		victim.mu.Unlock()
+		if len(taken) > 0 {
+			w.adopt(taken)
+			return true, true
+		}
+	}
+	return false, active
+}
+
+func (w *worker) adopt(jobs []ready) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range jobs {
+		w.stamp = max(w.stamp, r.stamp)
+		w.heap.push(r)
+	}
+	w.stamp++
+}

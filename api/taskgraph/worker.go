@@ -1,0 +1,133 @@
+package taskgraph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+)
+
+// A Task is the handle of a running task. Any goroutine may use it, but only until
+// the task returns.
+type Task struct {
+	worker *worker
+	job    job
+	node   *node
+	slots  []slot
+}
+
+// Context returns a context that ends when the run fails, on any rank.
+func (t *Task) Context() context.Context { return t.worker.run.ctx }
+
+// check ends the run if err is not nil, and blames the task.
+func (t *Task) check(err error) {
+	if err == nil {
+		return
+	}
+	failure := &Error{Rank: t.worker.run.rank, Err: err}
+	if t.job != nil {
+		failure.Task = t.job.String()
+	}
+	t.worker.run.fail(failure)
+}
+
+// A worker runs one task at a time. The tasks that those make ready join its heap,
+// from which others may steal. Nothing else does, so an idle worker's heap is empty.
+type worker struct {
+	run   *run
+	index int
+	task  Task
+	// turns counts its looks for a job.
+	turns int
+	// alarm ends its sleep.
+	alarm chan struct{}
+	// seen has the others' stamps at its last look.
+	seen []uint64
+	// listening is the context of its waits for events, until hush ends it.
+	listening context.Context
+	hush      context.CancelFunc
+
+	mu    sync.Mutex
+	heap  readyHeap
+	stamp uint64
+	_     [64]byte // No cache line is shared with the next worker.
+}
+
+// work runs tasks until the run ends. If a user's function ends the goroutine, the
+// run fails and another goroutine takes over.
+func (w *worker) work() {
+	ended := false
+	defer func() {
+		if ended {
+			return
+		}
+		err := errors.New("runtime.Goexit was called")
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v\n\n%s", value, debug.Stack())
+		}
+		w.task.check(err)
+		w.task = Task{worker: w}
+		w.run.goroutines.Go(w.work)
+	}()
+	for j := w.next(); j != nil; j = w.next() {
+		if !w.run.stopped.Load() {
+			w.execute(j)
+		}
+	}
+	ended = true
+}
+
+// execute is the one place where a task runs.
+func (w *worker) execute(j job) {
+	t := &w.task
+	t.job = j
+	t.check(j.perform(t))
+	t.job, t.node = nil, nil
+	j.recycle()
+}
+
+// next returns the worker's next job, or nil once the run has ended.
+//
+// What has arrived may be more urgent than what is ready, so it comes first. But a
+// worker with a long backlog takes only about one event per task, which lets flow
+// control slow the senders.
+func (w *worker) next() job {
+	const backlog = 1024
+	r := w.run
+	if w.turns++; w.turns%batch == 0 {
+		w.poll()
+	}
+	for i := 0; i < backlog/batch && r.queue.Len() > 0 && w.pending() < backlog; i++ {
+		w.poll()
+	}
+	for {
+		if j := w.pop(); j != nil {
+			return j
+		}
+		if !w.seek() {
+			return nil
+		}
+	}
+}
+
+func (w *worker) pending() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.heap)
+}
+
+func (w *worker) pop() job {
+	w.mu.Lock()
+	j := w.heap.pop()
+	w.mu.Unlock()
+	return j
+}
+
+func (w *worker) push(j job, priority int) {
+	w.mu.Lock()
+	w.stamp++
+	w.heap.push(ready{j, priority, w.stamp})
+	w.mu.Unlock()
+	w.run.crew.recruit()
+}
