@@ -50,15 +50,14 @@ func (c *crew) recruit() {
 // the listener for last.
 func (c *crew) rouseOne() {
 	if last := len(c.sleepers) - 1; last >= 0 {
+		c.enlist() // Before the worker can end its search.
 		c.sleepers[last].alarm <- struct{}{}
 		c.sleepers = c.sleepers[:last]
 	} else if c.listener != nil {
+		c.enlist()
 		c.listener.hush()
 		c.listener = nil
-	} else {
-		return
 	}
-	c.enlist()
 }
 
 func (c *crew) enlist() {
