@@ -2,6 +2,7 @@ package taskgraph_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,9 +26,13 @@ func run(g *tg.Graph, world *mpi.Comm, seed func(t *tg.Task)) error {
 	})
 }
 
+func among(names ...string) func(mpitest.Backend) bool {
+	return func(b mpitest.Backend) bool { return slices.Contains(names, b.Name) }
+}
+
 // onHeap runs body on ranks that are goroutines, for what no back end affects.
 func onHeap(t *testing.T, ranks int, body mpitest.Body) {
-	mpitest.Job{Ranks: ranks, Only: func(b mpitest.Backend) bool { return b.Name == "inproc" }}.Run(t, body)
+	mpitest.Job{Ranks: ranks, Only: among("inproc")}.Run(t, body)
 }
 
 func total(t *mpitest.T, world *mpi.Comm, n int64) int {

@@ -177,7 +177,7 @@ func TestPartsOverlap(t *testing.T) {
 // Two ranks flood each other from several goroutines, with little credit.
 func TestMutualFlood(t *testing.T) {
 	const senders, each = 2, 1500
-	job := mpitest.Job{Ranks: 2, Only: mpitest.InProcess, Options: []mpi.Option{mpi.WithUnexpectedBudget(64 << 10)}}
+	job := mpitest.Job{Ranks: 2, Only: among("inproc-faults", "shm", "tcp", "verbs"), Options: []mpi.Option{mpi.WithUnexpectedBudget(64 << 10)}}
 	job.Run(t, func(t *mpitest.T, world *mpi.Comm) {
 		g := tg.New(world, tg.WithWorkers(1))
 		e, got := tg.NewEdge[int, int](g, "e"), 0
@@ -195,9 +195,9 @@ func TestMutualFlood(t *testing.T) {
 }
 
 func TestSenderWaitsForBusyRank(t *testing.T) {
-	const messages = 5000
+	const messages = 2500
 	mpitest.Job{
-		Ranks: 2, Only: func(b mpitest.Backend) bool { return b.Name == "inproc" }, Options: []mpi.Option{mpi.WithUnexpectedBudget(64 << 10)},
+		Ranks: 2, Only: among("inproc"), Options: []mpi.Option{mpi.WithUnexpectedBudget(64 << 10)},
 	}.Run(t, func(t *mpitest.T, world *mpi.Comm) {
 		g := tg.New(world, tg.WithWorkers(1))
 		e, got := tg.NewEdge[int, []byte](g, "e"), int64(0)

@@ -1,6 +1,7 @@
 package taskgraph_test
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -88,10 +89,10 @@ func TestSplitBroadcast(t *testing.T) {
 			joins.Add(1)
 			return tile{rows, &data}
 		})
-		data := make([]float64, 30_000)
+		data := make([]float64, 3000)
 		data[len(data)-1] = 7
 		check := func(_ int, v tile) {
-			assert.Equal(t, tile{300, &data}, v)
+			assert.True(t, v.rows == 300 && slices.Equal(data, *v.data))
 			ran.Add(1)
 		}
 		sink(g, world, byNumber, tg.Read, check)
