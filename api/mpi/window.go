@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/gompi/gompi/internal/window"
+	"github.com/gompi/gompi/api/internal/window"
 	"github.com/gompi/gompi/progress"
 )
 

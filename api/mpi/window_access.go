@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gompi/gompi/internal/window"
+	"github.com/gompi/gompi/api/internal/window"
 )
 
 // Put starts a copy of src to the elements from offset of rank target.

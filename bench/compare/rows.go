@@ -99,6 +99,7 @@ func otherRows() []row {
 		newRow("shm/contrate", "shm 2 contrate", target{}).againstOwn("shm 2 rate"),
 		newRow("shm/dup", "shm 2 dup", goal(5, 20)),
 		newRow("shm/split", "shm 2 split", goal(1.5, 3)),
+		newRow("shm/rma-get", "shm 2 rma get=1", goal(1.2, 2)),
 		newRow("shm/attr", "shm 1 attr", goal(2, 4)),
 		newRow("shm/typedcopy", "shm 1 typedcopy pack=1", goal(1, 2)),
 		newRow("shm/typedcopy-large", "shm 1 typedcopy rows=200 cols=10000 pack=1", goal(1, 2)),

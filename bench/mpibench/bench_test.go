@@ -64,6 +64,8 @@ func TestCases(t *testing.T) {
 		{3, "alltoall size=80", "alltoall size=80 ranks=3 threads=1 # us\n"},
 		{3, "dup", "dup size=0 ranks=3 threads=1 # us\n"},
 		{5, "split", "split size=0 ranks=5 threads=1 # us\n"},
+		{2, "rma get=1", "rma/get=1 size=8 ranks=2 threads=1 # us\n"},
+		{2, "rma create=1 size=80", "rma/create=1 size=80 ranks=2 threads=1 # us\n"},
 		{1, "attr", "attr size=0 ranks=1 threads=1 # ns\n"},
 		{1, "typedcopy rows=7 pack=1", "typedcopy/rows=7/pack=1 size=5600 ranks=1 threads=1 # us\n"},
 		{1, "reducelocal", "reducelocal size=80 ranks=1 threads=1 # ns\n"},

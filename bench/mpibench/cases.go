@@ -25,6 +25,7 @@ var cases = map[string]benchCase{
 	"amrate":      pairCase(activeRate),
 	"amlatency":   pairCase(activeLatency),
 	"contrate":    pairCase(continuedRate),
+	"rma":         pairCase(rma, "get", "create"),
 	"barrier":     {run: barrier},
 	"bcast":       {run: bcast, keys: []string{"size"}},
 	"allreduce":   {run: allreduce, keys: []string{"size"}},

@@ -15,17 +15,18 @@ const (
 
 // options is a parsed command line.
 type options struct {
-	name       string // The case.
-	label      string // The case and its options, as reported.
-	sizes      []int  // In bytes; the case runs once for each.
-	threads    int
-	n          int // Zero leaves it to the case.
-	rows, cols int // Likewise.
-	touch      bool
-	comms      bool
-	unexpected bool
-	alloc      bool
-	cpuProfile string
+	name        string // The case.
+	label       string // The case and its options, as reported.
+	sizes       []int  // In bytes; the case runs once for each.
+	threads     int
+	n           int // Zero leaves it to the case.
+	rows, cols  int // Likewise.
+	touch       bool
+	comms       bool
+	unexpected  bool
+	alloc       bool
+	get, create bool
+	cpuProfile  string
 	// These choose the communicator: goroutines, if not zero, is its ranks per process.
 	goroutines     int
 	stream, assert bool
@@ -74,6 +75,10 @@ func (o *options) set(key, value string) (err error) {
 		o.comms, err = o.toggle(key, value)
 	case "unexpected":
 		o.unexpected, err = o.toggle(key, value)
+	case "get":
+		o.get, err = o.toggle(key, value)
+	case "create":
+		o.create, err = o.toggle(key, value)
 	case "alloc":
 		o.alloc, err = o.toggle(key, value)
 	case "goroutines":
