@@ -11,7 +11,7 @@ func rma(b *bench) error {
 	if err != nil {
 		return err
 	}
-	w, err := b.window()
+	w, err := b.openWindow()
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func rma(b *bench) error {
 	return b.report(seconds*1e6, "us")
 }
 
-func (b *bench) window() (*mpi.Window[float64], error) {
+func (b *bench) openWindow() (*mpi.Window[float64], error) {
 	if !b.create {
 		return mpi.AllocWindow[float64](b.world, b.words)
 	}
