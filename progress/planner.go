@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/gompi/gompi/internal/contest"
 	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/transport"
 )
@@ -60,7 +61,7 @@ const roundBytes = 4 << 20
 // Transfers run in rounds of one size class and one method. A round ends when
 // its last transfer does; those that did not fit wait for the next.
 type planner struct {
-	records map[int]*record
+	records map[int]*contest.Record
 	// deferred[next:] wait for a round.
 	deferred []*transfer
 	next     int
@@ -68,7 +69,7 @@ type planner struct {
 	// The current round, if active is not zero.
 	active, bytes int
 	class         int
-	record        *record
+	record        *contest.Record
 	method        method
 	began         time.Duration
 }
@@ -79,7 +80,7 @@ func sizeClass(size int) int { return bits.Len(uint(size - 1)) }
 // plan starts the inbound transfer t, in this round or a later one.
 func (l *link) plan(t *transfer) {
 	if l.planner == nil {
-		l.planner = &planner{records: map[int]*record{}}
+		l.planner = &planner{records: map[int]*contest.Record{}}
 	}
 	if p := l.planner; len(p.deferred) > 0 || !l.joinRound(t) {
 		t.deferred, p.deferred = true, append(p.deferred, t)
@@ -92,11 +93,11 @@ func (l *link) joinRound(t *transfer) bool {
 	if p.active == 0 {
 		if class != p.class {
 			if p.class, p.record = class, p.records[class]; p.record == nil {
-				p.record = new(record)
+				p.record = new(contest.Record)
 				p.records[class] = p.record
 			}
 		}
-		p.method, p.bytes, p.began = p.record.choose(), 0, proc.Now()
+		p.method, p.bytes, p.began = method(p.record.Choose(int(choices))), 0, proc.Now()
 	} else if class != p.class || p.bytes >= roundBytes {
 		return false
 	}
@@ -113,74 +114,11 @@ func (l *link) planned() {
 	if p.active--; p.active > 0 {
 		return
 	}
-	p.record.note(p.method, float64(proc.Now()-p.began)/float64(p.bytes))
+	p.record.Note(int(p.method), float64(proc.Now()-p.began)/float64(p.bytes))
 	for p.next < len(p.deferred) && l.joinRound(p.deferred[p.next]) {
 		p.next++
 	}
 	if 2*p.next >= len(p.deferred) {
 		p.deferred, p.next = append(p.deferred[:0], p.deferred[p.next:]...), 0
-	}
-}
-
-// A record is what a planner knows of one size class.
-type record struct {
-	// cost is each method's time per byte, or zero if it is untried.
-	cost [choices]float64
-	best method
-	// rested counts each method's rounds since it was last used.
-	rested [choices]int
-	// trial is being tried for trialLeft more rounds.
-	trial     method
-	trialLeft int
-}
-
-const (
-	// trialRounds gives a method one round to warm the caches, and one to count.
-	trialRounds = 2
-	// A method is tried again when that would cost one part in patience of the
-	// time since its last trial, but at most every minRest rounds.
-	patience = 50
-	minRest  = 16
-)
-
-func (r *record) choose() method {
-	if r.trialLeft > 0 {
-		return r.trial
-	}
-	for m := range choices {
-		rest := float64(minRest)
-		if r.cost[m] > 0 {
-			rest = max(rest, patience*trialRounds*min(r.cost[m]/r.cost[r.best]-1, 20))
-		}
-		if m != r.best && float64(r.rested[m]) >= rest {
-			r.trial, r.trialLeft = m, trialRounds
-			return m
-		}
-	}
-	return r.best
-}
-
-// note records a round. Costs are running means, but interruptions only ever add
-// time: very bad news is discounted, and very good news believed at once.
-func (r *record) note(m method, cost float64) {
-	for other := range choices {
-		r.rested[other]++
-	}
-	r.rested[m] = 0
-	weight := 1.0 / 8
-	if r.trialLeft > 0 {
-		if r.trialLeft--; r.trialLeft > 0 {
-			return
-		}
-		weight = 1.0 / 3
-	}
-	if old := r.cost[m]; old > 0 && cost > old/2 {
-		cost = old + (min(cost, 2*old)-old)*weight
-	}
-	r.cost[m] = max(cost, 1e-6)
-	for m := range choices {
-		if r.cost[m] > 0 && r.cost[m] < r.cost[r.best] {
-			r.best = m
-		}
 	}
 }

@@ -28,7 +28,7 @@ func TestRandomCollectivesOnABoard(t *testing.T) {
 				common := rand.New(rand.NewPCG(mpitest.Seed(), 0))
 				own := rand.New(rand.NewPCG(mpitest.Seed(), uint64(1+c.Rank())))
 				for i := range scale(150, 20_000) {
-					k, n := collectives[common.IntN(len(collectives))*common.IntN(2)], []int{0, 1, 4, 5, 341, 342, 1500, 11_000}[common.IntN(8)]
+					k, n := collectives[common.IntN(len(collectives))*common.IntN(2)], []int{0, 1, 4, 5, 342, 1365, 1366, 22_000}[common.IntN(8)]
 					x := newTrial(c, n, i)
 					if own.IntN(20) == 0 {
 						dawdle(own)

@@ -3,7 +3,10 @@ package collective
 // Allgather puts each rank's src into its block of every dst.
 func (t *Team) Allgather(dst, src []byte) error {
 	n := len(src)
-	if t.expect(n); t.board != nil {
+	if t.contested(n) {
+		return t.contest("Allgather", func() error { return t.Allgather(dst, src) })
+	}
+	if t.board != nil {
 		blocks := equal(dst, n)
 		return t.allgatherBlocks(&blocks, src)
 	}
@@ -82,17 +85,10 @@ func (t *Team) Allgatherv(dst *Blocks, src []byte) error {
 // allgatherBlocks puts each rank's own, which may be in place, into its block of
 // every dst.
 func (t *Team) allgatherBlocks(dst *Blocks, own []byte) error {
-	longest := dst.longest()
-	if t.board != nil {
-		if t.size > 2 || !t.singleCopy(longest) {
-			return t.allgatherDirect(dst, own)
-		}
-		if err := t.swap(nil); err != nil {
-			return err
-		}
-	}
 	switch {
-	case longest >= longBlock || t.size == 2:
+	case t.board != nil:
+		return t.allgatherDirect(dst, own)
+	case dst.longest() >= longBlock || t.size == 2:
 		return t.allgatherRing(dst, own)
 	case dst.packed():
 		Copy(dst.at(t.rank), own)

@@ -4,7 +4,10 @@ import "math/bits"
 
 // Allreduce reduces all ranks' src into every dst, which may be src.
 func (t *Team) Allreduce(dst, src []byte, op Op) error {
-	switch t.expect(len(src)); {
+	if t.contested(len(src)) {
+		return t.contest("Allreduce", func() error { return t.Allreduce(dst, src, op) })
+	}
+	switch {
 	case t.board != nil && t.size*len(src) <= directReduce:
 		return t.reduceDirect(dst, src, op, true)
 	case t.board == nil && len(src) <= shortReduce:

@@ -4,17 +4,14 @@ package collective
 // dst may be src.
 func (t *Team) Alltoall(dst, src []byte) error {
 	n := len(src) / t.size
-	switch t.expect(n); {
-	case t.board == nil:
-		if n <= shortAlltoall || t.size <= 2 && n <= alltoallPieces/2 {
-			return t.alltoallShort(dst, src)
-		}
-	case !t.singleCopy(n):
+	if t.contested(n) {
+		return t.contest("Alltoall", func() error { return t.Alltoall(dst, src) })
+	}
+	switch {
+	case t.board != nil:
 		return t.alltoallDirect(dst, src, n)
-	default:
-		if err := t.swap(nil); err != nil {
-			return err
-		}
+	case n <= shortAlltoall || t.size <= 2 && n <= alltoallPieces/2:
+		return t.alltoallShort(dst, src)
 	}
 	if err := t.agreeAll(n, func() error { return t.alltoallShort(nil, nil) }); err != nil {
 		return err

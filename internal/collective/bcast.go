@@ -20,7 +20,10 @@ func (t *Team) Barrier() error {
 
 // Bcast copies root's buf to all ranks.
 func (t *Team) Bcast(buf []byte, root int) error {
-	if t.expect(len(buf)); t.board != nil {
+	if t.contested(len(buf)) {
+		return t.contest("Bcast", func() error { return t.Bcast(buf, root) })
+	}
+	if t.board != nil {
 		return t.bcastDirect(buf, root)
 	}
 	if t.local() {

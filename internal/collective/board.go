@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/gompi/gompi/internal/contest"
 	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/progress"
@@ -41,6 +42,8 @@ type board struct {
 	// cores has each rank's core when last seen, on a crowded board.
 	cores []uint32
 	spreader
+	// records is the first rank's.
+	records map[event]*contest.Record
 }
 
 const (
@@ -50,7 +53,7 @@ const (
 	depth = 16
 	// A payload that does not fit its notice lies in the rank's area: in one of depth
 	// shelves, or else in one of two bays.
-	shelfSize, baySize = 8 << 10, 256 << 10
+	shelfSize, baySize = 32 << 10, 512 << 10
 	areaSize           = depth*shelfSize + 2*baySize
 	// wakeTag is far beyond any count of collectives.
 	wakeTag = 1 << 61
@@ -60,6 +63,7 @@ func boardSize(ranks int) int { return (1+depth*ranks)*noticeSize + ranks*areaSi
 
 func newBoard(mem []byte, rank, size int, crowded bool) *board {
 	b := &board{rank: rank, size: size, crowded: crowded, known: make([]uint64, size), cores: make([]uint32, size)}
+	b.records = map[event]*contest.Record{}
 	lobbies, mem := overlay[lobby](mem, 1)
 	b.lobby = &lobbies[0]
 	b.notices, b.areas = overlay[notice](mem, depth*size)

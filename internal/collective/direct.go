@@ -12,7 +12,7 @@ const streamFrom = 32 << 20
 // copyOut copies from a board into an output of the given size. The caller will
 // soon read next.
 func (t *Team) copyOut(dst, src, next []byte, output int) {
-	if output*t.size < streamFrom || len(src) < shelfSize {
+	if output*t.size < streamFrom || len(src) < brief {
 		quick.Copy(dst, src)
 		return
 	}
@@ -23,34 +23,26 @@ func (t *Team) copyOut(dst, src, next []byte, output int) {
 	quick.StreamAndFetch(dst[head:], src[head:], next)
 }
 
-// singleCopy reports whether blocks of n bytes had better go in messages, which are
-// copied once, by whichever method the engine finds fastest. Between ranks that share
-// cores, their handshakes cost more than that saves.
-func (t *Team) singleCopy(n int) bool { return n > directBlock && !t.board.crowded }
-
 func (t *Team) bcastDirect(buf []byte, root int) error {
-	long := t.size == 2 && t.singleCopy(len(buf))
-	all := buf
-	if long {
-		buf = nil
+	size := baySize
+	if !t.board.crowded { // The others copy out while root copies in.
+		size = min(max(len(buf)/8&^(cacheLine-1), shelfSize/4), shelfSize)
 	}
-	for at := 0; at == 0 || at < len(buf); at += baySize {
-		piece, out := clip(buf, at, baySize), []byte(nil)
+	for at := 0; at == 0 || at < len(buf); at += size {
+		piece := clip(buf, at, size)
 		if t.rank == root {
-			out = piece
-		}
-		if err := t.post(out); err != nil {
-			return err
-		}
-		if t.rank != root {
-			if err := t.read(root, false); err != nil {
+			if err := t.post(piece); err != nil {
 				return err
 			}
-			t.copyOut(piece, t.board.payload(root, len(piece)), nil, len(buf))
+			continue
 		}
-	}
-	if long {
-		return t.bcastTree(all, root)
+		if err := t.post(nil); err != nil {
+			return err
+		}
+		if err := t.read(root, false); err != nil {
+			return err
+		}
+		t.copyOut(piece, t.board.payload(root, len(piece)), nil, len(buf))
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ const (
 	// boardAfter is how many collectives show that a channel is worth a board.
 	boardAfter = 8
 	// mostHalls bounds the boards that a rank provides. Further channels use messages.
-	mostHalls = 32
+	mostHalls = 16
 )
 
 // Halls holds the memory of the boards for which a rank is the first of its node.

@@ -11,9 +11,9 @@ const (
 	// From longBlock, a rank has one block under way at a time.
 	longBlock = 128 << 10
 	// On a board, directReduce bounds the operands that each rank reduces for itself,
-	// all together, and directBlock what is copied twice where once would do.
+	// all together. From contestFrom, messages may be faster.
 	directReduce = 32 << 10
-	directBlock  = 64 << 10
+	contestFrom  = 32 << 10
 )
 
 // Long operations work in steps, which bound their scratch memory.

@@ -2,7 +2,10 @@ package collective
 
 // Reduce reduces all ranks' src into root's dst, which may be its src.
 func (t *Team) Reduce(dst, src []byte, op Op, root int) error {
-	switch t.expect(len(src)); {
+	if t.contested(len(src)) {
+		return t.contest("Reduce", func() error { return t.Reduce(dst, src, op, root) })
+	}
+	switch {
 	case t.board != nil && len(src) <= shortReduce:
 		return t.reduceDirect(dst, src, op, t.rank == root)
 	case t.board != nil:
@@ -92,7 +95,10 @@ func (t *Team) takeOperands(s span, own []byte) (err error) {
 // that block.
 func (t *Team) ReduceScatter(dst, src []byte, op Op) error {
 	n := len(dst)
-	if t.expect(n); t.board == nil && (len(src) <= shortReduce || n <= shortAlltoall) {
+	if t.contested(n) {
+		return t.contest("ReduceScatter", func() error { return t.ReduceScatter(dst, src, op) })
+	}
+	if t.board == nil && (len(src) <= shortReduce || n <= shortAlltoall) {
 		return t.reduceScatterShort(dst, src, op)
 	}
 	if err := t.agreeAll(n, func() error { return t.reduceScatterShort(nil, nil, nil) }); err != nil {

@@ -26,7 +26,7 @@ type Round struct {
 	// While announcing, each message is announcement, and arrives in heard.
 	announcing, agreed  bool
 	announcement, heard [8]byte
-	// length is that of the present operation, in bytes.
+	// length is that of the present operation, in bytes, unless that is nested.
 	length int
 
 	// board is the node's. While boarding, the collective may use it. Once all ranks
@@ -68,13 +68,6 @@ const (
 	dataMessage   = 1
 	lengthMessage = 2
 )
-
-// expect gives the length that the steps of an operation check, unless it is nested.
-func (r *Round) expect(n int) {
-	if !r.agreed {
-		r.length = n
-	}
-}
 
 // agree makes sure that the caller's peers in the opening have the same length n.
 // opening must run the short algorithm on empty buffers. Only the first call of a

@@ -1,4 +1,4 @@
-package progress
+package contest
 
 import (
 	"fmt"
@@ -8,14 +8,19 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+const (
+	first, second, third = 0, 1, 2
+	choices              = mostMethods
+)
+
 // costs gives each method's time per byte.
 type costs [choices]float64
 
 // play runs rounds, and returns how often each method was used and what all cost.
-func (r *record) play(rounds int, c costs) (uses [choices]int, total float64) {
+func (r *Record) play(rounds int, c costs) (uses [choices]int, total float64) {
 	for range rounds {
-		m := r.choose()
-		r.note(m, c[m])
+		m := r.Choose(choices)
+		r.Note(m, c[m])
 		uses[m]++
 		total += c[m]
 	}
@@ -23,7 +28,7 @@ func (r *record) play(rounds int, c costs) (uses [choices]int, total float64) {
 }
 
 // favouring returns costs of 1 for the method best, and of others for the rest.
-func favouring(best method, others float64) costs {
+func favouring(best int, others float64) costs {
 	c := costs{others, others, others}
 	c[best] = 1
 	return c
@@ -31,7 +36,7 @@ func favouring(best method, others float64) costs {
 
 const (
 	// firstTrials is how many rounds it takes to try every method.
-	firstTrials = minRest + int(choices)*trialRounds
+	firstTrials = minRest + choices*trialRounds
 	// longestRest is that of a method that is far behind.
 	longestRest = 4 * patience * trialRounds
 )
@@ -39,7 +44,7 @@ const (
 func TestRecordPicksTheCheapestMethod(t *testing.T) {
 	for best := range choices {
 		for _, others := range []float64{1.05, 2, 100} {
-			var r record
+			var r Record
 			r.play(firstTrials, favouring(best, others))
 			assert.Equal(t, best, r.best, "others cost %v", others)
 		}
@@ -55,11 +60,11 @@ func TestRecordFollowsAChange(t *testing.T) {
 		{"the best slows down", costs{10, 5, 3}, 16},
 		{"another speeds up", costs{1, 5, 0.5}, longestRest},
 	} {
-		var r record
+		var r Record
 		r.play(1000, costs{1, 5, 3})
-		require.Equal(t, bySharing, r.best)
+		require.Equal(t, first, r.best)
 		r.play(change.rounds, change.after)
-		assert.Equal(t, byReading, r.best, change.name)
+		assert.Equal(t, third, r.best, change.name)
 	}
 }
 
@@ -67,9 +72,9 @@ func TestTrialsCostLittle(t *testing.T) {
 	const rounds = 20000
 	for _, others := range []float64{1, 1.1, 1.5, 2, 5} {
 		t.Run(fmt.Sprint(others), func(t *testing.T) {
-			var r record
-			r.play(firstTrials, favouring(byFragments, others))
-			uses, total := r.play(rounds, favouring(byFragments, others))
+			var r Record
+			r.play(firstTrials, favouring(second, others))
+			uses, total := r.play(rounds, favouring(second, others))
 			assert.LessOrEqual(t, total/rounds, 1+float64(choices-1)/patience)
 			for m := range choices {
 				assert.GreaterOrEqual(t, uses[m], rounds/longestRest, "method %d is still tried", m)
@@ -79,21 +84,21 @@ func TestTrialsCostLittle(t *testing.T) {
 }
 
 func TestRecordIgnoresOneOutlier(t *testing.T) {
-	c := favouring(byReading, 1.5)
+	c := favouring(third, 1.5)
 	for when := range 100 {
-		var r record
+		var r Record
 		r.play(firstTrials+when, c)
-		r.note(r.choose(), 1000)
-		assert.Equal(t, byReading, r.best, "after %d rounds", when)
+		r.Note(r.Choose(choices), 1000)
+		assert.Equal(t, third, r.best, "after %d rounds", when)
 	}
 }
 
 func TestTrialDoesNotCountItsColdRound(t *testing.T) {
-	var r record
+	var r Record
 	r.play(minRest, costs{2})
 	for _, cost := range []float64{50, 1} {
-		require.Equal(t, byFragments, r.choose())
-		r.note(byFragments, cost)
+		require.Equal(t, second, r.Choose(choices))
+		r.Note(second, cost)
 	}
-	assert.Equal(t, byFragments, r.best)
+	assert.Equal(t, second, r.best)
 }
