@@ -3,7 +3,6 @@ package bootstrap
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"syscall"
 	"time"
@@ -17,7 +16,7 @@ import (
 // It reports whether the pulse ended in silence, rather than by being closed.
 func awaitSilence(pulse net.Conn, limit time.Duration) bool {
 	limitRetransmission(pulse, limit) // The end of the handshake may still be in flight.
-	_, err := io.Copy(io.Discard, pulse)
+	_, err := pulse.Read(make([]byte, 1))
 	return isSilence(err)
 }
 

@@ -20,7 +20,7 @@ import (
 	"github.com/gompi/gompi/test/twohosts"
 )
 
-// bin holds gompirun, cg and, as rank, this binary.
+// bin holds gompirun, cg, hello and, as rank, this binary.
 var bin string
 
 func TestMain(m *testing.M) {
@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 }
 
 var install = sync.OnceValue(func() error {
-	cmd := exec.Command("go", "build", "-o", bin, "../../cmd/gompirun", "../../examples/cg")
+	cmd := exec.Command("go", "build", "-o", bin, "../../cmd/gompirun", "../../examples/cg", "../../examples/hello")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
@@ -135,7 +135,7 @@ func (j *job) processes() (lines []string) {
 	}
 	return slices.DeleteFunc(lines, func(line string) bool {
 		program, _, _ := strings.Cut(line, " ")
-		return !slices.Contains([]string{"rank", "cg", "gompirun", "gompi-supervisor", "gompi-agent", "9", "sleep"}, filepath.Base(program))
+		return !slices.Contains([]string{"rank", "cg", "hello", "gompirun", "gompi-supervisor", "gompi-agent", "9", "sleep"}, filepath.Base(program))
 	})
 }
 
