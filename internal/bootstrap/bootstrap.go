@@ -25,6 +25,11 @@ type Job interface {
 	// Broadcast sends a notice to every other rank, including those that have
 	// yet to join. Notices arrive in order. It never waits for a rank.
 	Broadcast(notice []byte) error
+	// Report sends data to whoever collects the topic, even once the job has failed.
+	Report(t Topic, data []byte) error
+	// Collect has c take all ranks' reports of a topic from now on, if this is rank 0
+	// of a job without gompirun. It reports whether that is so.
+	Collect(t Topic, c Collector) bool
 	// Fail ends the job. The first failure reaches every rank that has not
 	// left, the caller included, as an event. Under a launcher, a failure that
 	// blames another rank gives way to that rank's exit status, if one follows

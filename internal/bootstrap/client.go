@@ -21,6 +21,8 @@ type client struct {
 	exchange sync.Mutex
 	cards    chan [][]byte // The answer to the one Exchange in progress.
 
+	reporting sync.Mutex // Keeps the frames of a report together.
+
 	writing sync.Mutex
 	left    bool // Under writing: the last frame has been sent.
 

@@ -27,6 +27,7 @@ const (
 	kindCard                    // From a rank, its own; to a rank, everybody's in order.
 	kindNotice                  // Either way.
 	kindFailure                 // Either way.
+	kindReport                  // From a rank: a report, or a piece of one.
 	kindLeave                   // From a rank, last; echoed to acknowledge it.
 
 	// A relay passes on its ranks' frames, and adds these. Its own last frame is

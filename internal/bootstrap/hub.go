@@ -16,6 +16,7 @@ type hub struct {
 	// mirrors is set in a relay, where another hub has to hear of each join.
 	mirrors bool
 	failed  chan struct{} // Closed once failure is set.
+	mail    mailroom
 
 	mu      sync.Mutex
 	members []member
@@ -185,6 +186,8 @@ func (h *hub) take(f frame) (err error) {
 		}
 	case f.kind == kindNotice:
 		err = h.broadcast(f.from, f.data)
+	case f.kind == kindReport:
+		err = h.mail.take(f)
 	case f.kind == kindLeave:
 		h.leave(f.from)
 	case f.kind == kindDrop:

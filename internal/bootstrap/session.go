@@ -88,7 +88,7 @@ func (s *Server) read(conn net.Conn, rank int) error {
 		case err != nil:
 		case f.kind == kindLeave:
 			return nil
-		case f.kind == kindCard, f.kind == kindNotice, f.kind == kindFailure:
+		case f.kind == kindCard, f.kind == kindNotice, f.kind == kindReport, f.kind == kindFailure:
 			f.from = rank
 			err = s.submit(f)
 		default:
