@@ -70,7 +70,8 @@ func (env *Env) perNode(g progress.Group) int {
 // call it.
 func (c *Comm) Dup() (dup *Comm, err error) {
 	var b birth
-	d := describe[commID](c, kindDup, 0, 0)
+	var d call
+	describe[commID](&d, c, kindDup, 0, 0)
 	d.birth = &b
 	legacy := c.bequeath(&d)
 	err = collect(c, &d, func(t *team) error {
@@ -94,7 +95,8 @@ var errNilResult = fmt.Errorf("%w: the pointer for the result is nil", ErrArgume
 // Idup starts a [Comm.Dup], which sets *dup.
 func (c *Comm) Idup(dup **Comm) Request {
 	var b birth
-	d := describe[commID](c, kindIdup, 0, 0)
+	var d call
+	describe[commID](&d, c, kindIdup, 0, 0)
 	if d.birth = &b; dup == nil {
 		d.bad = errNilResult
 	}
@@ -161,7 +163,8 @@ func (c *Comm) SplitHost() (*Comm, error) {
 
 func (c *Comm) splitNow(k *kind, color, key int) (part *Comm, err error) {
 	var b birth
-	d := c.describeSplit(k, color)
+	var d call
+	c.describeSplit(&d, k, color)
 	d.birth = &b
 	err = collect(c, &d, func(t *team) error { return c.split(t, &part, b.number, color, key) })
 	return part, err
@@ -170,19 +173,19 @@ func (c *Comm) splitNow(k *kind, color, key int) (part *Comm, err error) {
 // Isplit starts a [Comm.Split], which sets *part.
 func (c *Comm) Isplit(part **Comm, color, key int) Request {
 	var b birth
-	d := c.describeSplit(kindSplit, color)
+	var d call
+	c.describeSplit(&d, kindSplit, color)
 	if d.birth = &b; part == nil {
 		d.bad = errNilResult
 	}
 	return launch(c, &d, func(t *team) error { return c.split(t, part, b.number, color, key) })
 }
 
-func (c *Comm) describeSplit(k *kind, color int) call {
-	d := describe[ballot](c, k, 0, 1)
+func (c *Comm) describeSplit(d *call, k *kind, color int) {
+	describe[ballot](d, c, k, 0, 1)
 	if color < Undefined {
 		d.refuse("color %d is negative", color)
 	}
-	return d
 }
 
 func (c *Comm) split(t *team, part **Comm, number, color, key int) error {
@@ -214,7 +217,8 @@ const createTags = 1 << 62
 // ranks call it, with the same list and tag. It has no place in the order of c's
 // collectives, and the tag keeps apart the calls that a rank makes at the same time.
 func (c *Comm) Create(ranks []int, tag int) (created *Comm, err error) {
-	d := describe[uint64](c, kindCreate, 0, len(ranks))
+	var d call
+	describe[uint64](&d, c, kindCreate, 0, len(ranks))
 	if err := c.unusable(); err != nil {
 		return nil, c.fault(d.kind.name, err)
 	}

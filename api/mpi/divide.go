@@ -37,7 +37,8 @@ func (c *Comm) divide(k *kind, n int, streams []*Stream) (comms []*Comm, err err
 		b    birth
 		pins []pin
 	)
-	d := describe[pin](c, k, 0, 0)
+	var d call
+	describe[pin](&d, c, k, 0, 0)
 	if d.birth = &b; n < 0 || n > progress.MaxMembers {
 		d.refuse("%d ranks are outside 0 to %d", n, progress.MaxMembers)
 	}

@@ -110,7 +110,8 @@ var kindAlltoallLayouts = kindOf("AlltoallLayouts")
 // send as many elements. Layouts may overlap: it is as if all of src were read
 // first, and then dst written in rank order.
 func AlltoallLayouts[T any](c *Comm, dst, src []Layout[T]) error {
-	d := describe[T](c, kindAlltoallLayouts, 0, 0)
+	var d call
+	describe[T](&d, c, kindAlltoallLayouts, 0, 0)
 	if len(dst) != c.Size() || len(src) != c.Size() {
 		d.refuse("dst has %d layouts and src %d, for %d ranks", len(dst), len(src), c.Size())
 	}

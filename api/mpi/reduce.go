@@ -21,8 +21,8 @@ func (op Op[T]) onBytes(dst, a, b []byte) {
 }
 
 // describeReduction describes a reduction of src into dst, if the caller uses that.
-func describeReduction[T any](c *Comm, k *kind, root int, usesDst bool, dst, src []T, op Op[T]) call {
-	d := describe[T](c, k, root, len(src))
+func describeReduction[T any](d *call, c *Comm, k *kind, root int, usesDst bool, dst, src []T, op Op[T]) {
+	describe[T](d, c, k, root, len(src))
 	switch {
 	case d.bad != nil:
 	case op == nil:
@@ -33,26 +33,28 @@ func describeReduction[T any](c *Comm, k *kind, root int, usesDst bool, dst, src
 	case clashes(dst, src, dst):
 		d.bad = errOverlap
 	}
-	return d
 }
 
 // Allreduce combines all ranks' src, element by element, into every rank's dst,
 // which may be src. Operands combine in rank order, in a grouping that depends only
 // on the number of ranks and their hosts: every rank and every run gets the same bits.
 func Allreduce[T any](c *Comm, dst, src []T, op Op[T]) error {
-	d := describeReduction(c, kindAllreduce, 0, true, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindAllreduce, 0, true, dst, src, op)
 	return collect(c, &d, func(t *team) error { return t.Allreduce(bytesOf(dst), bytesOf(src), op.onBytes) })
 }
 
 // Iallreduce starts an [Allreduce].
 func Iallreduce[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	d := describeReduction(c, kindAllreduce, 0, true, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindAllreduce, 0, true, dst, src, op)
 	return launch(c, &d, func(t *team) error { return t.Allreduce(bytesOf(dst), bytesOf(src), op.onBytes) })
 }
 
 // AllreduceOne is [Allreduce] for one value.
 func AllreduceOne[T any](c *Comm, v T, op Op[T]) (result T, err error) {
-	d := describeReduction(c, kindAllreduceOne, 0, false, nil, One(&v), op)
+	var d call
+	describeReduction(&d, c, kindAllreduceOne, 0, false, nil, One(&v), op)
 	err = collect(c, &d, func(t *team) error {
 		buf := scratch[T](t, 1)
 		buf[0] = v
@@ -71,47 +73,52 @@ func scratch[T any](t *team, n int) []T { return view[T](t.Scratch(n*sizeOf[T]()
 // Reduce is [Allreduce] for a result that only root gets, with the same bits. Only
 // root uses dst.
 func Reduce[T any](c *Comm, dst, src []T, op Op[T], root int) error {
-	d := describeReduction(c, kindReduce, root, c.Rank() == root, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindReduce, root, c.Rank() == root, dst, src, op)
 	return collect(c, &d, func(t *team) error { return t.Reduce(bytesOf(dst), bytesOf(src), op.onBytes, root) })
 }
 
 // Ireduce starts a [Reduce].
 func Ireduce[T any](c *Comm, dst, src []T, op Op[T], root int) Request {
-	d := describeReduction(c, kindReduce, root, c.Rank() == root, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindReduce, root, c.Rank() == root, dst, src, op)
 	return launch(c, &d, func(t *team) error { return t.Reduce(bytesOf(dst), bytesOf(src), op.onBytes, root) })
 }
 
 // ReduceScatter is [Allreduce] for a result that is cut into one block per rank, with
 // the same bits. Rank i gets block i in dst, which may be that block of src.
 func ReduceScatter[T any](c *Comm, dst, src []T, op Op[T]) error {
-	d := describeReduceScatter(c, dst, src, op)
+	var d call
+	describeReduceScatter(&d, c, dst, src, op)
 	return collect(c, &d, func(t *team) error { return t.ReduceScatter(bytesOf(dst), bytesOf(src), op.onBytes) })
 }
 
 // IreduceScatter starts a [ReduceScatter].
 func IreduceScatter[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	d := describeReduceScatter(c, dst, src, op)
+	var d call
+	describeReduceScatter(&d, c, dst, src, op)
 	return launch(c, &d, func(t *team) error { return t.ReduceScatter(bytesOf(dst), bytesOf(src), op.onBytes) })
 }
 
-func describeReduceScatter[T any](c *Comm, dst, src []T, op Op[T]) call {
-	d := describeBlocks(c, kindReduceScatter, 0, true, src, dst)
+func describeReduceScatter[T any](d *call, c *Comm, dst, src []T, op Op[T]) {
+	describeBlocks(d, c, kindReduceScatter, 0, true, src, dst)
 	if d.bad == nil && op == nil {
 		d.bad = errNilOp
 	}
-	return d
 }
 
 // ReduceScatterv is [ReduceScatter] for blocks of any length: each is as long as
 // its rank's dst, and together they make up src.
 func ReduceScatterv[T any](c *Comm, dst, src []T, op Op[T]) error {
-	d := describeReduction(c, kindReduceScatterv, 0, false, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindReduceScatterv, 0, false, dst, src, op)
 	return collect(c, &d, func(t *team) error { return reduceScatterv(t, dst, src, op) })
 }
 
 // IreduceScatterv starts a [ReduceScatterv].
 func IreduceScatterv[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	d := describeReduction(c, kindReduceScatterv, 0, false, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindReduceScatterv, 0, false, dst, src, op)
 	return launch(c, &d, func(t *team) error { return reduceScatterv(t, dst, src, op) })
 }
 
@@ -134,24 +141,28 @@ func reduceScatterv[T any](t *team, dst, src []T, op Op[T]) error {
 // Scan combines the src of ranks 0 to i, in order, into the dst of rank i, which
 // may be src. The grouping depends only on the number of ranks and the length.
 func Scan[T any](c *Comm, dst, src []T, op Op[T]) error {
-	d := describeReduction(c, kindScan, 0, true, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindScan, 0, true, dst, src, op)
 	return collect(c, &d, func(t *team) error { return t.Scan(bytesOf(dst), bytesOf(src), op.onBytes, true) })
 }
 
 // Iscan starts a [Scan].
 func Iscan[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	d := describeReduction(c, kindScan, 0, true, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindScan, 0, true, dst, src, op)
 	return launch(c, &d, func(t *team) error { return t.Scan(bytesOf(dst), bytesOf(src), op.onBytes, true) })
 }
 
 // Exscan is [Scan] over ranks 0 to i-1. Rank 0 does not use dst.
 func Exscan[T any](c *Comm, dst, src []T, op Op[T]) error {
-	d := describeReduction(c, kindExscan, 0, c.Rank() > 0, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindExscan, 0, c.Rank() > 0, dst, src, op)
 	return collect(c, &d, func(t *team) error { return t.Scan(bytesOf(dst), bytesOf(src), op.onBytes, false) })
 }
 
 // Iexscan starts an [Exscan].
 func Iexscan[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	d := describeReduction(c, kindExscan, 0, c.Rank() > 0, dst, src, op)
+	var d call
+	describeReduction(&d, c, kindExscan, 0, c.Rank() > 0, dst, src, op)
 	return launch(c, &d, func(t *team) error { return t.Scan(bytesOf(dst), bytesOf(src), op.onBytes, false) })
 }

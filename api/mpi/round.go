@@ -52,8 +52,9 @@ type call struct {
 	birth *birth
 }
 
-// describe starts the description of a collective over elements of T.
-func describe[T any](c *Comm, k *kind, root, count int) (d call) {
+// describe starts the description of a collective over elements of T. Returning it
+// instead would cost a short collective a tenth of its time.
+func describe[T any](d *call, c *Comm, k *kind, root, count int) {
 	d.kind, d.root, d.count = k, root, count
 	if d.typ = cached[T](c); d.typ == nil && c.exists() {
 		d.typ, d.bad = lookUp[T](c)
@@ -61,7 +62,6 @@ func describe[T any](c *Comm, k *kind, root, count int) (d call) {
 	if uint(root) >= uint(c.Size()) {
 		d.refuse("root %d is outside 0 to %d", root, c.Size()-1)
 	}
-	return d
 }
 
 // refuse records what is wrong with the arguments, unless something is already.

@@ -16,22 +16,23 @@ var (
 
 // Gatherv is [Gather] for blocks of any length.
 func Gatherv[T any](c *Comm, dst *Blocks[T], src []T, root int) error {
-	d := describeGatherv(c, kindGatherv, root, c.Rank() == root, dst, src)
+	var d call
+	describeGatherv(&d, c, kindGatherv, root, c.Rank() == root, dst, src)
 	return collect(c, &d, func(t *team) error { return gatherv(t, dst, src, root) })
 }
 
 // Igatherv starts a [Gatherv].
 func Igatherv[T any](c *Comm, dst *Blocks[T], src []T, root int) Request {
-	d := describeGatherv(c, kindGatherv, root, c.Rank() == root, dst, src)
+	var d call
+	describeGatherv(&d, c, kindGatherv, root, c.Rank() == root, dst, src)
 	return launch(c, &d, func(t *team) error { return gatherv(t, dst, src, root) })
 }
 
-func describeGatherv[T any](c *Comm, k *kind, root int, usesDst bool, dst *Blocks[T], src []T) call {
-	d := describe[T](c, k, root, 0)
+func describeGatherv[T any](d *call, c *Comm, k *kind, root int, usesDst bool, dst *Blocks[T], src []T) {
+	describe[T](d, c, k, root, 0)
 	if usesDst {
-		dst.checkDestination(&d, c, src, src)
+		dst.checkDestination(d, c, src, src)
 	}
-	return d
 }
 
 func gatherv[T any](t *team, dst *Blocks[T], src []T, root int) (err error) {
@@ -62,19 +63,22 @@ func arriving[T any](t *team, dst *Blocks[T], own int) (_ collective.Blocks, err
 
 // Scatterv is [Scatter] for blocks of any length.
 func Scatterv[T any](c *Comm, dst []T, src *Blocks[T], root int) error {
-	d := describeScatterv(c, dst, src, root)
+	var d call
+	describeScatterv(&d, c, dst, src, root)
 	return collect(c, &d, func(t *team) error { return scatterv(t, dst, src, root) })
 }
 
 // Iscatterv starts a [Scatterv].
 func Iscatterv[T any](c *Comm, dst []T, src *Blocks[T], root int) Request {
-	d := describeScatterv(c, dst, src, root)
+	var d call
+	describeScatterv(&d, c, dst, src, root)
 	return launch(c, &d, func(t *team) error { return scatterv(t, dst, src, root) })
 }
 
 // ScattervAlloc is [Scatterv] into a new slice, whose length only root need know.
 func ScattervAlloc[T any](c *Comm, src *Blocks[T], root int) (dst []T, err error) {
-	d := describe[T](c, kindScatterv, root, 0)
+	var d call
+	describe[T](&d, c, kindScatterv, root, 0)
 	if c.Rank() == root {
 		src.checkSource(&d, c.Size())
 	}
@@ -94,12 +98,11 @@ func ScattervAlloc[T any](c *Comm, src *Blocks[T], root int) (dst []T, err error
 	return dst, nil
 }
 
-func describeScatterv[T any](c *Comm, dst []T, src *Blocks[T], root int) call {
-	d := describe[T](c, kindScatterv, root, 0)
-	if c.Rank() == root && src.checkSource(&d, c.Size()) {
-		src.checkOwn(&d, root, dst)
+func describeScatterv[T any](d *call, c *Comm, dst []T, src *Blocks[T], root int) {
+	describe[T](d, c, kindScatterv, root, 0)
+	if c.Rank() == root && src.checkSource(d, c.Size()) {
+		src.checkOwn(d, root, dst)
 	}
-	return d
 }
 
 func scatterv[T any](t *team, dst []T, src *Blocks[T], root int) error {
@@ -112,13 +115,15 @@ func scatterv[T any](t *team, dst []T, src *Blocks[T], root int) error {
 
 // Allgatherv is [Allgather] for blocks of any length.
 func Allgatherv[T any](c *Comm, dst *Blocks[T], src []T) error {
-	d := describeGatherv(c, kindAllgatherv, 0, true, dst, src)
+	var d call
+	describeGatherv(&d, c, kindAllgatherv, 0, true, dst, src)
 	return collect(c, &d, func(t *team) error { return allgatherv(t, dst, src) })
 }
 
 // Iallgatherv starts an [Allgatherv].
 func Iallgatherv[T any](c *Comm, dst *Blocks[T], src []T) Request {
-	d := describeGatherv(c, kindAllgatherv, 0, true, dst, src)
+	var d call
+	describeGatherv(&d, c, kindAllgatherv, 0, true, dst, src)
 	return launch(c, &d, func(t *team) error { return allgatherv(t, dst, src) })
 }
 
@@ -150,28 +155,29 @@ func allCounts(t *team, n int) ([]int, error) {
 // Alltoallv is [Alltoall] for blocks of any length. dst may be src, which takes a
 // temporary copy of it.
 func Alltoallv[T any](c *Comm, dst, src *Blocks[T]) error {
-	d := describeAlltoallv(c, dst, src)
+	var d call
+	describeAlltoallv(&d, c, dst, src)
 	return collect(c, &d, func(t *team) error { return alltoallv(t, dst, src) })
 }
 
 // Ialltoallv starts an [Alltoallv].
 func Ialltoallv[T any](c *Comm, dst, src *Blocks[T]) Request {
-	d := describeAlltoallv(c, dst, src)
+	var d call
+	describeAlltoallv(&d, c, dst, src)
 	return launch(c, &d, func(t *team) error { return alltoallv(t, dst, src) })
 }
 
-func describeAlltoallv[T any](c *Comm, dst, src *Blocks[T]) call {
-	d := describe[T](c, kindAlltoallv, 0, 0)
-	if !src.checkSource(&d, c.Size()) {
-		return d
+func describeAlltoallv[T any](d *call, c *Comm, dst, src *Blocks[T]) {
+	describe[T](d, c, kindAlltoallv, 0, 0)
+	if !src.checkSource(d, c.Size()) {
+		return
 	}
-	if dst.checkDestination(&d, c, src.Block(c.Rank()), src.Data); d.bad != nil || dst == src {
-		return d
+	if dst.checkDestination(d, c, src.Block(c.Rank()), src.Data); d.bad != nil || dst == src {
+		return
 	}
 	if shared, _ := overlap(dst.Data, src.Data); shared {
 		d.bad = errOverlap
 	}
-	return d
 }
 
 func alltoallv[T any](t *team, dst, src *Blocks[T]) error {

@@ -6,6 +6,9 @@ func (t *Team) Allgather(dst, src []byte) error {
 	if t.contested(n) {
 		return t.contest("Allgather", func() error { return t.Allgather(dst, src) })
 	}
+	if t.board != nil && n <= swapMost {
+		return t.swapBlocks(dst, src, 0, n)
+	}
 	if t.board != nil {
 		blocks := equal(dst, n)
 		return t.allgatherBlocks(&blocks, src)

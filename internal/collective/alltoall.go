@@ -8,6 +8,8 @@ func (t *Team) Alltoall(dst, src []byte) error {
 		return t.contest("Alltoall", func() error { return t.Alltoall(dst, src) })
 	}
 	switch {
+	case t.board != nil && len(src) <= swapMost:
+		return t.swapBlocks(dst, src, t.rank*n, n)
 	case t.board != nil:
 		return t.alltoallDirect(dst, src, n)
 	case n <= shortAlltoall || t.size <= 2 && n <= alltoallPieces/2:

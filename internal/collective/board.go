@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gompi/gompi/internal/contest"
+	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/progress"
@@ -159,7 +160,7 @@ func (t *Team) post(src []byte) error {
 	if err != nil {
 		return err
 	}
-	Copy(room, src)
+	quick.Bulk(room, src)
 	return t.publish()
 }
 

@@ -13,7 +13,7 @@ const streamFrom = 32 << 20
 // soon read next.
 func (t *Team) copyOut(dst, src, next []byte, output int) {
 	if output*t.size < streamFrom || len(src) < brief {
-		quick.Copy(dst, src)
+		quick.Bulk(dst, src)
 		return
 	}
 	head := copy(dst, src[:toLine(dst[:len(src)])])
@@ -47,6 +47,18 @@ func (t *Team) bcastDirect(buf []byte, root int) error {
 	return nil
 }
 
+// swapBlocks is one step in which each rank shows src, and fills block i of dst with
+// the n bytes from at of rank i's.
+func (t *Team) swapBlocks(dst, src []byte, at, n int) error {
+	if err := t.swap(src); err != nil {
+		return err
+	}
+	for rank := range t.size {
+		quick.Copy(dst[rank*n:], t.board.payload(rank, len(src))[at:][:n])
+	}
+	return nil
+}
+
 // allgatherDirect fills the others' blocks of dst, while they get own.
 func (t *Team) allgatherDirect(dst *Blocks, own []byte) error {
 	for at, end := 0, dst.longest(); at == 0 || at < end; at += baySize {
@@ -73,7 +85,7 @@ func (t *Team) deal(src *Blocks, at, n int) error {
 	}
 	for rank := range t.size {
 		if rank != t.rank {
-			quick.Copy(room[rank*n:], clip(src.at(rank), at, n))
+			quick.Bulk(room[rank*n:], clip(src.at(rank), at, n))
 		}
 	}
 	if err := t.publish(); err != nil {

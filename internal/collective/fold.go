@@ -1,5 +1,7 @@
 package collective
 
+import "github.com/gompi/gompi/internal/quick"
+
 // An Op sets dst[i] = a[i] ∘ b[i] for whole elements. dst may be a or b.
 type Op func(dst, a, b []byte)
 
@@ -9,13 +11,13 @@ const foldPiece = 8 << 10
 
 // combine applies op to buffers of any length.
 func (r *Round) combine(op Op, dst, a, b []byte) {
-	if len(dst) <= copyPiece {
+	if len(dst) <= quick.Piece {
 		if len(dst) > 0 {
 			op(dst, a, b)
 		}
 		return
 	}
-	for at, n := 0, r.whole(copyPiece); at < len(dst); at += n {
+	for at, n := 0, r.whole(quick.Piece); at < len(dst); at += n {
 		op(clip(dst, at, n), clip(a, at, n), clip(b, at, n))
 	}
 }

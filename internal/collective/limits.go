@@ -14,6 +14,8 @@ const (
 	// all together. From contestFrom, messages may be faster.
 	directReduce = 32 << 10
 	contestFrom  = 32 << 10
+	// Up to swapMost, a rank takes even its own block from the board.
+	swapMost = 512
 )
 
 // Long operations work in steps, which bound their scratch memory.

@@ -53,28 +53,13 @@ func (s *scratch) End() {
 	}
 }
 
-// copyPiece bounds the bytes that are copied in one go, and with them the garbage
-// collector's wait.
-const copyPiece = 256 << 10
-
 // Copy copies src into dst, unless they are the same, and lets the goroutine be
 // preempted meanwhile.
 func Copy(dst, src []byte) {
-	if len(src) == 0 || &dst[0] == &src[0] {
-		return
+	if len(src) > 0 && &dst[0] != &src[0] {
+		quick.CopyInPieces(dst, src)
 	}
-	for len(src) > copyPiece {
-		copyOnePiece(dst, src)
-		dst, src = dst[copyPiece:], src[copyPiece:]
-	}
-	quick.Copy(dst, src)
 }
-
-// copyOnePiece is a call of its own because a function's entry is where the
-// scheduler gets its turn.
-//
-//go:noinline
-func copyOnePiece(dst, src []byte) { copy(dst, src[:copyPiece]) }
 
 // clip returns the n bytes of buf from at, or those of them that it has.
 func clip(buf []byte, at, n int) []byte { return buf[min(at, len(buf)):min(at+n, len(buf))] }

@@ -1,5 +1,7 @@
 package collective
 
+import "github.com/gompi/gompi/internal/quick"
+
 // Scan sets each rank's dst, which may be src, to the reduction of src on the ranks
 // below it and, if inclusive, on itself. If that is none, dst stays as it is.
 func (t *Team) Scan(dst, src []byte, op Op, inclusive bool) error {
@@ -10,7 +12,7 @@ func (t *Team) Scan(dst, src []byte, op Op, inclusive bool) error {
 		return err
 	}
 	// A pipeline through the ranks in order leaves each node once.
-	piece := t.whole(min(max(len(src)/t.size, leastPiece), copyPiece))
+	piece := t.whole(min(max(len(src)/t.size, leastPiece), quick.Piece))
 	below, total := t.Scratch(piece), t.Scratch(piece)
 	for at := 0; at < len(src); at += piece {
 		out, own := clip(dst, at, piece), clip(src, at, piece)

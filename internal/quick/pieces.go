@@ -4,16 +4,16 @@ package quick
 // garbage collector's wait.
 const Piece = 256 << 10
 
-// CopyInPieces is [Copy], but lets the goroutine be preempted.
+// CopyInPieces is [Bulk], but lets the goroutine be preempted.
 func CopyInPieces(dst, src []byte) {
 	for ; len(src) > Piece; dst, src = dst[Piece:], src[Piece:] {
 		copyPiece(dst, src)
 	}
-	copy(dst, src)
+	Bulk(dst, src)
 }
 
 // copyPiece is a call of its own because a function's entry is where the
 // scheduler gets its turn.
 //
 //go:noinline
-func copyPiece(dst, src []byte) { copy(dst, src[:Piece]) }
+func copyPiece(dst, src []byte) { Bulk(dst, src[:Piece]) }

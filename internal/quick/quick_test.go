@@ -19,3 +19,16 @@ func TestCopiesExactlyTheSource(t *testing.T) {
 		}
 	}
 }
+
+func TestBulkIsCopy(t *testing.T) {
+	data := make([]byte, 20_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	for _, n := range []int{0, 8, 2047, 2048, 5001} {
+		for _, ahead := range []int{-5000, -100, -1, 0, 1, 100, 2048, 4096, 4104, 8000} {
+			got, want := bytes.Clone(data), bytes.Clone(data)
+			Bulk(got[6000+ahead:], got[6000:][:n])
+			copy(want[6000+ahead:], want[6000:][:n])
+			require.True(t, bytes.Equal(want, got), "%d bytes, %d ahead", n, ahead)
+		}
+	}
+}
