@@ -14,17 +14,20 @@ import (
 type Comm struct {
 	shared *shared
 	types  typeCache
-	// direct carries the user's messages, collective those of collectives.
-	direct, collective progress.Channel
+	// direct carries the user's messages. For those of collectives, see collective.
+	direct   progress.Channel
+	indirect atomic.Pointer[progress.Channel]
 	// context makes a view's context on first use. It is nil in the original.
 	context func() context.Context
 }
 
 // shared is what all views of a communicator have in common.
 type shared struct {
-	env    *Env
-	origin *origin
-	seat   *seat
+	env      *Env
+	id       commID
+	origin   origin
+	ancestor atomic.Pointer[origin]
+	seat     *seat
 	// firsts is a division's, if the communicator is one.
 	firsts []int
 	lane   uint32
@@ -43,18 +46,32 @@ type shared struct {
 }
 
 // newComm returns the communicator that owns a block of ids.
-func (env *Env) newComm(g progress.Group, perNode int, ids idBlock, lane uint32, o *origin) *Comm {
+func (env *Env) newComm(g progress.Group, perNode int, ids idBlock, lane uint32, o origin) *Comm {
 	both := new(struct {
 		comm   Comm
 		shared shared
 	})
-	c, s, scope := &both.comm, &both.shared, uint64(ids.first)<<1
-	s.env, s.origin, s.lane, s.perNode = env, o, lane, perNode
+	c, s := &both.comm, &both.shared
+	s.env, s.id, s.origin, s.lane, s.perNode = env, ids.first, o, lane, perNode
 	s.ids = idStock{ids.first + commID(g.Width()), ids.size - 1, ids.size}
 	c.shared = s
-	c.direct, c.collective = env.engine.Channel(g, scope, lane), env.engine.Channel(g, scope|progress.Unreported, lane)
+	c.direct = env.engine.Channel(g, uint64(s.id)<<1, lane)
 	c.direct.Owner = c
 	return c
+}
+
+// collective returns the channel of collectives, which it makes on first use.
+func (c *Comm) collective() *progress.Channel {
+	if ch := c.indirect.Load(); ch != nil {
+		return ch
+	}
+	return c.openCollective()
+}
+
+func (c *Comm) openCollective() *progress.Channel {
+	s := c.shared
+	c.indirect.CompareAndSwap(nil, new(s.env.engine.Channel(c.direct.Group(), uint64(s.id)<<1|progress.Unreported, s.lane)))
+	return c.indirect.Load()
 }
 
 func (c *Comm) exists() bool { return c != nil && c.shared != nil }
@@ -121,9 +138,10 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 	}
 	job := c.shared.env.engine.Context()
 	view := &Comm{
-		shared: c.shared, direct: c.direct.WithContext(ctx), collective: c.collective.WithContext(ctx),
+		shared: c.shared, direct: c.direct.WithContext(ctx),
 		context: sync.OnceValue(func() context.Context { return either(ctx, job) }),
 	}
+	view.indirect.Store(new(c.collective().WithContext(ctx)))
 	view.direct.Owner = view
 	return view
 }

@@ -44,20 +44,20 @@ func (c *Comm) miscarry(b *birth, err error) {
 	}
 }
 
-func (c *Comm) width() int { return c.collective.Group().Width() }
+func (c *Comm) width() int { return c.direct.Group().Width() }
 
 // child returns a new communicator that descends from c. Siblings take successive
 // lanes, which spreads them over the devices.
 func (c *Comm) child(g progress.Group, perNode int, ids idBlock, how string, number, detail int) *Comm {
 	s := c.shared
-	child := s.env.newComm(g, perNode, ids, s.lane+uint32(number), &origin{s.origin, how, number, detail})
+	child := s.env.newComm(g, perNode, ids, s.lane+uint32(number), origin{s.lineage(), how, number, detail})
 	child.shared.seat = s.seat
 	return child
 }
 
 // subset is child for some ranks of c, of which the caller is the one at index own.
 func (c *Comm) subset(ranks []int, own int, id commID, how string, number, detail int) *Comm {
-	g := c.collective.Group().Subset(ranks, own)
+	g := c.direct.Group().Subset(ranks, own)
 	return c.child(g, c.shared.env.perNode(g), idBlock{id, freshBlock}, how, number, detail)
 }
 
@@ -119,7 +119,7 @@ func (c *Comm) Idup(dup **Comm) Request {
 }
 
 func (c *Comm) duplicate(b *birth) *Comm {
-	return c.child(c.collective.Group(), c.shared.perNode, b.ids, "dup", b.number, -1)
+	return c.child(c.direct.Group(), c.shared.perNode, b.ids, "dup", b.number, -1)
 }
 
 // freshIDs returns a block that the first rank mints.
@@ -273,5 +273,5 @@ func (c *Comm) Translate(other *Comm) []int {
 	if !c.exists() || !other.exists() {
 		return slices.Repeat([]int{Undefined}, c.Size())
 	}
-	return c.collective.Group().Index(other.collective.Group())
+	return c.direct.Group().Index(other.direct.Group())
 }

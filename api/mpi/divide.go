@@ -99,7 +99,7 @@ func (c *Comm) agreeOnDivision(t *team, n int, own []pin) (v division, err error
 	}
 
 	members, devices := make([]int32, 0, size), make(map[int]progress.Address, pinned)
-	for rank, process := range c.collective.Group().Members {
+	for rank, process := range c.direct.Group().Members {
 		members = append(members, slices.Repeat([]int32{process}, int(shares[rank].ranks))...)
 		for _, p := range pins[offsets[rank]:][:counts[rank]] {
 			devices[v.firsts[rank]+p.index] = p.address
@@ -113,6 +113,6 @@ func (c *Comm) agreeOnDivision(t *team, n int, own []pin) (v division, err error
 func (c *Comm) reseat() {
 	s, rank := c.shared, c.Rank()
 	s.seat = new(seat)
-	alone := c.collective.Group().Subset([]int{rank}, 0)
+	alone := c.direct.Group().Subset([]int{rank}, 0)
 	s.seat.self = c.child(alone, 1, idBlock{s.env.mint(alone.Width()), 1}, "self", rank, -1)
 }

@@ -40,8 +40,8 @@ func newEnv(engine *progress.Engine) *Env {
 	rank := engine.Rank()
 	env.minted.Store(largestBlock) // Those of rank 0 are the world's.
 	world, self := progress.Group{Members: all, Rank: rank}, progress.Group{Members: all[rank : rank+1]}
-	env.world = env.newComm(world, env.perNode(world), idBlock{0, largestBlock}, 0, &origin{nil, "world", -1, -1})
-	process := &seat{self: env.newComm(self, 1, idBlock{env.mint(freshBlock), freshBlock}, 1, &origin{nil, "self", rank, -1})}
+	env.world = env.newComm(world, env.perNode(world), idBlock{0, largestBlock}, 0, origin{nil, "world", -1, -1})
+	process := &seat{self: env.newComm(self, 1, idBlock{env.mint(freshBlock), freshBlock}, 1, origin{nil, "self", rank, -1})}
 	env.world.shared.seat, process.self.shared.seat = process, process
 	return env
 }

@@ -64,6 +64,14 @@ type origin struct {
 	number, detail int
 }
 
+// lineage returns the origin for children to point at, which outlives the rest of s.
+func (s *shared) lineage() *origin {
+	if s.ancestor.Load() == nil {
+		s.ancestor.CompareAndSwap(nil, new(s.origin))
+	}
+	return s.ancestor.Load()
+}
+
 func (o *origin) appendName(name []byte) []byte {
 	if o.parent != nil {
 		name = append(o.parent.appendName(name), '/')

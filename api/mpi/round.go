@@ -83,7 +83,7 @@ func (c *Comm) begin(d *call, r *collective.Round) *team {
 	if !d.blocks {
 		signature = ^signature
 	}
-	return r.Begin(&c.collective, d.tag, c.shared.perNode, d.typ.Size, signature)
+	return r.Begin(c.collective(), d.tag, c.shared.perNode, d.typ.Size, signature)
 }
 
 // collect runs body as the communicator's next collective.
@@ -109,7 +109,7 @@ func launch(c *Comm, d *call, body func(*team) error) Request {
 	}
 	own := *d
 	var cancelled atomic.Pointer[error]
-	return c.request(d.kind.blocking(), c.collective.Go(func() (progress.Status, error) {
+	return c.request(d.kind.blocking(), c.collective().Go(func() (progress.Status, error) {
 		r := spareRounds.Get().(*collective.Round)
 		err := c.play(&own, r, body)
 		if err == nil {
@@ -178,7 +178,7 @@ func (c *Comm) play(d *call, r *collective.Round, body func(*team) error) (err e
 	if d.bad != nil {
 		return c.fault(d.kind.name, d.bad)
 	}
-	why := c.collective.Err(d.kind.name, d.tag)
+	why := c.collective().Err(d.kind.name, d.tag)
 	if why != nil {
 		return why
 	}
@@ -201,7 +201,7 @@ func (c *Comm) play(d *call, r *collective.Round, body func(*team) error) (err e
 func (c *Comm) abandon(d *call, r *collective.Round, err error) {
 	c.miscarry(d.birth, err)
 	if d.bad != nil {
-		c.shared.env.engine.Revoke(err, d.tag, &c.collective)
+		c.shared.env.engine.Revoke(err, d.tag, c.collective())
 	} else if !knownToAll(err) {
 		c.revoke(err)
 		return
@@ -212,7 +212,7 @@ func (c *Comm) abandon(d *call, r *collective.Round, err error) {
 }
 
 func (c *Comm) revoke(reason error) {
-	c.shared.env.engine.Revoke(reason, AnyTag, &c.direct, &c.collective)
+	c.shared.env.engine.Revoke(reason, AnyTag, &c.direct, c.collective())
 }
 
 // ownPeerError returns err if it is a PeerError itself. One that it wraps is the
