@@ -15,6 +15,7 @@ import (
 	"github.com/gompi/gompi/transport/verbs/internal/mlx5"
 	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
+	"github.com/gompi/gompi/transport/verbs/verbstest"
 )
 
 var modelPort = port{
@@ -24,6 +25,9 @@ var modelPort = port{
 
 // modelOpen is the native ConnectX provider on a new fabric of models.
 func modelOpen(t testing.TB, o mlx5test.Options) openFunc {
+	if verbstest.InMachine() {
+		t.Skip("the model needs no device, and runs much faster outside the test machine")
+	}
 	fabric := mlx5test.New(t, o)
 	return func(_ discover.Port, notify provider.Notify) (provider.Adapter, error) {
 		return fabric.NewNode().Open(mlx5.Open, notify)
