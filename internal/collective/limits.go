@@ -2,7 +2,7 @@ package collective
 
 // The sizes, in bytes, up to which an operation saves messages and not bytes.
 const (
-	shortBcast  = 64 << 10
+	shortBcast  = 16 << 10
 	shortReduce = 16 << 10
 	// shortAllgather bounds all blocks together, and the others one.
 	shortAllgather = 16 << 10
