@@ -3,6 +3,7 @@ package progress_test
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -247,9 +248,9 @@ func TestTablesAreApart(t *testing.T) {
 		for i, c := range channels {
 			sends = append(sends, c.Isend([]byte{byte(i)}, progress.Bytes, peer, 0, progress.Standard))
 		}
-		for i := len(channels) - 1; i >= 0; i-- {
+		for i, c := range slices.Backward(channels) {
 			got := []byte{0xff}
-			_, err := channels[i].Recv(got, progress.Bytes, progress.Any, progress.Any)
+			_, err := c.Recv(got, progress.Bytes, progress.Any, progress.Any)
 			require.NoError(r.t, err)
 			require.EqualValues(r.t, i, got[0])
 		}
