@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gompi/gompi/internal/quick"
 )
 
 // awkward returns random bits, many of which are the values where loops differ.
@@ -37,8 +39,8 @@ func check[T number](t *testing.T, name string, op func(dst, a, b []T), f func(x
 		defer func(had bool) { hasVectors = had }(hasVectors)
 		had, r := hasVectors, rand.New(rand.NewPCG(1, 2))
 		for n := range 135 {
-			if n == 134 {
-				n = pieceSize/sizeOf[T]() + 77
+			if n > 130 {
+				n = []int{256, 300, 777, quick.Piece/sizeOf[T]() + 77}[n-131]
 			}
 			// One element on either side must stay as it is.
 			a, b, want := awkward[T](r, n+2), awkward[T](r, n+2), make([]T, n)

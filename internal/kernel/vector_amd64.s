@@ -8,10 +8,15 @@ TEXT ·runLoop(SB), NOSPLIT, $0-40
 	MOVQ a+16(FP), SI
 	MOVQ b+24(FP), DX
 	MOVQ bytes+32(FP), CX
+	CMPQ CX, $const_pieceSize
+	JA   long
 	LEAQ table<>(SB), BX
 	MOVQ (BX)(AX*8), BX
 	XORL AX, AX
 	JMP  BX
+
+long:
+	JMP ·inPieces(SB)
 
 // An operator sets Y0 to Y0 ∘ Y1, and may use Y1 to Y3. Of two NaNs, arithmetic
 // keeps the one in Y0.
@@ -85,13 +90,16 @@ skip:
 	ADDQ    $size, AX;              \
 skip:
 
-// LOOP defines a loop over CX bytes from SI and DX to DI, with AX as its offset.
-#define LOOP(name, number, operator) \
-DATA table<>+((number)*8)(SB)/8, $name(SB);        \
-TEXT name(SB), NOSPLIT, $0;                        \
+#define ENTRY(name, number) \
+DATA table<>+((number)*8)(SB)/8, $name(SB); \
+TEXT name(SB), NOSPLIT, $0
+
+// REST does the CX bytes from SI and DX to DI that lie beyond the offset AX.
+#define REST(operator) \
 	MOVQ  CX, BX;                                  \
 	ANDQ  $-64, BX;                                \
-	JZ    no64;                                    \
+	CMPQ  AX, BX;                                  \
+	JAE   no64;                                    \
 	PCALIGN $32;                                   \
 line:                                              \
 	STEP(operator, VMOVDQU, Y0, Y1, 0);            \
@@ -111,44 +119,67 @@ no64:                                              \
 	VZEROUPPER;                                    \
 	RET
 
-LOOP(sumI8<>, const_opSum+const_laneI8, ONE(VPADDB))
-LOOP(sumI16<>, const_opSum+const_laneI16, ONE(VPADDW))
-LOOP(sumI32<>, const_opSum+const_laneI32, ONE(VPADDD))
-LOOP(sumI64<>, const_opSum+const_laneI64, ONE(VPADDQ))
-LOOP(sumF32<>, const_opSum+const_laneF32, ONE(VADDPS))
-LOOP(sumF64<>, const_opSum+const_laneF64, ONE(VADDPD))
+#define LOOP(name, number, operator) \
+	ENTRY(name, number); \
+	REST(operator)
+
+// WIDE is LOOP for one instruction, which takes a whole cache line where it can.
+#define WIDE(name, number, instruction) \
+	ENTRY(name, number);           \
+	MOVQ        CX, BX;            \
+	ANDQ        $-256, BX;         \
+	JZ          rest;              \
+	CMPB        ·hasWide(SB), $0;  \
+	JE          rest;              \
+	PCALIGN     $32;               \
+wide:                              \
+	VMOVDQU64   (SI)(AX*1), Z0;    \
+	instruction (DX)(AX*1), Z0, Z0; \
+	VMOVDQU64   Z0, (DI)(AX*1);    \
+	ADDQ        $64, AX;           \
+	CMPQ        AX, BX;            \
+	JB          wide;              \
+rest:                              \
+	REST(ONE(instruction))
+
+WIDE(sumI8<>, const_opSum+const_laneI8, VPADDB)
+WIDE(sumI16<>, const_opSum+const_laneI16, VPADDW)
+WIDE(sumI32<>, const_opSum+const_laneI32, VPADDD)
+WIDE(sumI64<>, const_opSum+const_laneI64, VPADDQ)
+WIDE(sumF32<>, const_opSum+const_laneF32, VADDPS)
+WIDE(sumF64<>, const_opSum+const_laneF64, VADDPD)
 
 LOOP(prodI8<>, const_opProd+const_laneI8, PROD8)
-LOOP(prodI16<>, const_opProd+const_laneI16, ONE(VPMULLW))
-LOOP(prodI32<>, const_opProd+const_laneI32, ONE(VPMULLD))
+WIDE(prodI16<>, const_opProd+const_laneI16, VPMULLW)
+WIDE(prodI32<>, const_opProd+const_laneI32, VPMULLD)
 LOOP(prodI64<>, const_opProd+const_laneI64, PROD64)
-LOOP(prodF32<>, const_opProd+const_laneF32, ONE(VMULPS))
-LOOP(prodF64<>, const_opProd+const_laneF64, ONE(VMULPD))
+WIDE(prodF32<>, const_opProd+const_laneF32, VMULPS)
+WIDE(prodF64<>, const_opProd+const_laneF64, VMULPD)
 
-LOOP(minI8<>, const_opMin+const_laneI8, ONE(VPMINSB))
-LOOP(minI16<>, const_opMin+const_laneI16, ONE(VPMINSW))
-LOOP(minI32<>, const_opMin+const_laneI32, ONE(VPMINSD))
+WIDE(minI8<>, const_opMin+const_laneI8, VPMINSB)
+WIDE(minI16<>, const_opMin+const_laneI16, VPMINSW)
+WIDE(minI32<>, const_opMin+const_laneI32, VPMINSD)
 LOOP(minI64<>, const_opMin+const_laneI64, PICKI64(Y0, Y1))
 LOOP(minF32<>, const_opMin+const_laneF32, PICKFLOAT(VMINPS, VPOR, VCMPPS, VBLENDVPS))
 LOOP(minF64<>, const_opMin+const_laneF64, PICKFLOAT(VMINPD, VPOR, VCMPPD, VBLENDVPD))
-LOOP(minU8<>, const_opMin+const_laneU8, ONE(VPMINUB))
-LOOP(minU16<>, const_opMin+const_laneU16, ONE(VPMINUW))
-LOOP(minU32<>, const_opMin+const_laneU32, ONE(VPMINUD))
+WIDE(minU8<>, const_opMin+const_laneU8, VPMINUB)
+WIDE(minU16<>, const_opMin+const_laneU16, VPMINUW)
+WIDE(minU32<>, const_opMin+const_laneU32, VPMINUD)
 LOOP(minU64<>, const_opMin+const_laneU64, PICKU64(Y0, Y1))
 
-LOOP(maxI8<>, const_opMax+const_laneI8, ONE(VPMAXSB))
-LOOP(maxI16<>, const_opMax+const_laneI16, ONE(VPMAXSW))
-LOOP(maxI32<>, const_opMax+const_laneI32, ONE(VPMAXSD))
+WIDE(maxI8<>, const_opMax+const_laneI8, VPMAXSB)
+WIDE(maxI16<>, const_opMax+const_laneI16, VPMAXSW)
+WIDE(maxI32<>, const_opMax+const_laneI32, VPMAXSD)
 LOOP(maxI64<>, const_opMax+const_laneI64, PICKI64(Y1, Y0))
 LOOP(maxF32<>, const_opMax+const_laneF32, PICKFLOAT(VMAXPS, VPAND, VCMPPS, VBLENDVPS))
 LOOP(maxF64<>, const_opMax+const_laneF64, PICKFLOAT(VMAXPD, VPAND, VCMPPD, VBLENDVPD))
-LOOP(maxU8<>, const_opMax+const_laneU8, ONE(VPMAXUB))
-LOOP(maxU16<>, const_opMax+const_laneU16, ONE(VPMAXUW))
-LOOP(maxU32<>, const_opMax+const_laneU32, ONE(VPMAXUD))
+WIDE(maxU8<>, const_opMax+const_laneU8, VPMAXUB)
+WIDE(maxU16<>, const_opMax+const_laneU16, VPMAXUW)
+WIDE(maxU32<>, const_opMax+const_laneU32, VPMAXUD)
 LOOP(maxU64<>, const_opMax+const_laneU64, PICKU64(Y1, Y0))
 
-LOOP(and<>, const_opAnd, ONE(VPAND))
-LOOP(or<>, const_opOr, ONE(VPOR))
-LOOP(xor<>, const_opXor, ONE(VPXOR))
+WIDE(and<>, const_opAnd, VANDPD)
+WIDE(or<>, const_opOr, VORPD)
+WIDE(xor<>, const_opXor, VXORPD)
 
 GLOBL table<>(SB), RODATA, $(const_loops*8)

@@ -69,19 +69,6 @@ func suitsVectors(n int) bool { return n >= 4 && hasVectors }
 
 // vectors runs a vector loop over slices of one length.
 func vectors[T any](loop int, dst, a, b []T) {
-	inPieces(loop, unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(a)),
+	runLoop(loop, unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(a)),
 		unsafe.Pointer(unsafe.SliceData(b)), uintptr(len(dst))*unsafe.Sizeof(dst[0]))
-}
-
-// pieceSize bounds the bytes of one call of assembly, which cannot be preempted.
-const pieceSize = 256 << 10
-
-// inPieces calls itself for each piece, because a function's entry is where the
-// scheduler gets its turn.
-func inPieces(loop int, dst, a, b unsafe.Pointer, bytes uintptr) {
-	for ; bytes > pieceSize; bytes -= pieceSize {
-		inPieces(loop, dst, a, b, pieceSize)
-		dst, a, b = unsafe.Add(dst, pieceSize), unsafe.Add(a, pieceSize), unsafe.Add(b, pieceSize)
-	}
-	runLoop(loop, dst, a, b, bytes)
 }
