@@ -56,16 +56,29 @@ func valueAs[V any](v any) V {
 
 // Get returns h's value for k, and whether there is one.
 func (k *Key[V]) Get(h Holder) (v V, ok bool) {
-	var table *attributes
 	if c, isComm := h.(*Comm); isComm && c.exists() {
-		table = &c.shared.attributes
-	} else if table, _ = tableOf(h); table == nil {
+		return valueOf[V](c.shared.attributes.find(&k.key))
+	}
+	return k.get(h)
+}
+
+// get is apart so that Get has nothing to save around a call.
+//
+//go:noinline
+func (k *Key[V]) get(h Holder) (v V, ok bool) {
+	table, err := tableOf(h)
+	if err != nil {
 		return v, false
 	}
-	if a := table.find(&k.key); a != nil {
-		return valueAs[V](a.value), true
+	return valueOf[V](table.find(&k.key))
+}
+
+func valueOf[V any](a *attribute) (v V, ok bool) {
+	if a == nil {
+		return v, false
 	}
-	return v, false
+	v, _ = a.value.(V)
+	return v, true
 }
 
 // Set makes v h's value for k.

@@ -20,12 +20,9 @@ import (
 type Window[T any] struct {
 	// comm is the window's own.
 	comm *Comm
-	core *window.Window
-	// lengths holds each rank's, in elements.
-	lengths   []int
+	reach
 	local     []T
 	allocated bool
-	freed     atomic.Bool
 	table     attributes
 	// open is its key among the rank's windows. Deleting that abandons it.
 	open *key
@@ -201,6 +198,22 @@ func (w *Window[T]) Shared(rank int) ([]T, error) {
 	return view[T](t.Mapped, w.lengths[rank]), nil
 }
 
+// reach is the part of a window that does not depend on its elements.
+type reach struct {
+	core *window.Window
+	// lengths holds each rank's, in elements.
+	lengths []int
+	freed   atomic.Bool
+}
+
+// known is target for the usual case, in which it is not nil. It inlines.
+func (r *reach) known(rank, offset, n int) *window.Target {
+	if uint(rank) < uint(len(r.lengths)) && offset >= 0 && n <= r.lengths[rank]-offset && !r.freed.Load() {
+		return r.core.Known(rank)
+	}
+	return nil
+}
+
 // target returns the rank whose n elements from offset the call op accesses. It is
 // nil with an error, and for [ProcNull].
 func (w *Window[T]) target(op string, rank, offset, n int) (*window.Target, error) {
@@ -217,9 +230,6 @@ func (w *Window[T]) target(op string, rank, offset, n int) (*window.Target, erro
 		// Mapped memory outlives a job that has failed, and would let a loop go on.
 		if err := w.comm.direct.Err(op, 0); err != nil {
 			return nil, err
-		}
-		if t := w.core.Known(rank); t != nil {
-			return t, nil
 		}
 		t, err := w.core.Target(rank)
 		return t, w.named(op, err)

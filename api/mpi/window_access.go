@@ -8,19 +8,29 @@ import (
 )
 
 // Put starts a copy of src to the elements from offset of rank target.
-func Put[T any](w *Window[T], src []T, target, offset int) error {
-	t, err := w.target("Put", target, offset, len(src))
+func Put[T any](w *Window[T], src []T, target, offset int) (err error) {
+	var t *window.Target
+	if w != nil {
+		t = w.known(target, offset, len(src))
+	}
 	if t == nil {
-		return err
+		if t, err = w.target("Put", target, offset, len(src)); t == nil {
+			return err
+		}
 	}
 	return w.named("Put", t.Put(bytesOf(src), offset*sizeOf[T]()))
 }
 
 // Get starts to fill dst with the elements from offset of rank target.
-func Get[T any](w *Window[T], dst []T, target, offset int) error {
-	t, err := w.target("Get", target, offset, len(dst))
+func Get[T any](w *Window[T], dst []T, target, offset int) (err error) {
+	var t *window.Target
+	if w != nil {
+		t = w.known(target, offset, len(dst))
+	}
 	if t == nil {
-		return err
+		if t, err = w.target("Get", target, offset, len(dst)); t == nil {
+			return err
+		}
 	}
 	return w.named("Get", t.Get(bytesOf(dst), offset*sizeOf[T]()))
 }
@@ -98,6 +108,11 @@ func fetch[T Word](w *Window[T], call string, op window.Op, operands []T, target
 
 // Flush waits until the caller's accesses to rank target are complete, there too.
 func (w *Window[T]) Flush(target int) error {
+	if w != nil {
+		if t := w.known(target, 0, 0); t != nil && t.Idle() {
+			return w.comm.direct.Err("Flush", 0)
+		}
+	}
 	t, err := w.target("Flush", target, 0, 0)
 	if t == nil {
 		return err

@@ -9,10 +9,10 @@ import (
 
 func attr(b *bench) error {
 	const count = 1000
-	keys, values := make([]*mpi.Key[int], count), make([]int, count)
+	keys, values, targets := make([]*mpi.Key[*int], count), make([]*int, count), make([]int, count)
 	for i := range keys {
-		keys[i] = mpi.NewKey[int](nil, nil)
-		if err := keys[i].Set(b.world, i+1); err != nil {
+		keys[i] = mpi.NewKey[*int](nil, nil)
+		if err := keys[i].Set(b.world, &targets[i]); err != nil {
 			return err
 		}
 	}
@@ -26,8 +26,8 @@ func attr(b *bench) error {
 		return err
 	}
 	for i, v := range values {
-		if v != i+1 {
-			return fmt.Errorf("wrong attribute: key %d has %d", i, v)
+		if v != &targets[i] {
+			return fmt.Errorf("wrong attribute for key %d", i)
 		}
 	}
 	b.words = 0

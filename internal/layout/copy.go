@@ -152,8 +152,8 @@ func nest(dst, src []byte, unit int, loops []loop) {
 	}
 }
 
-// A tile of this many steps of each loop stays in the first cache.
-const tileInner, tileOuter = 32, 32
+// A tile of this many steps of each loop stays in the second cache.
+const tileSide = 128
 
 // plane runs two loops, in tiles if the sides disagree on which is the denser.
 func plane(dst, src []byte, unit int, inner, outer loop) {
@@ -161,10 +161,10 @@ func plane(dst, src []byte, unit int, inner, outer loop) {
 		block(dst, src, unit, inner, outer)
 		return
 	}
-	for j := 0; j < outer.count; j += tileOuter {
-		for i := 0; i < inner.count; i += tileInner {
+	for j := 0; j < outer.count; j += tileSide {
+		for i := 0; i < inner.count; i += tileSide {
 			tile(dst[i*inner.dst+j*outer.dst:], src[i*inner.src+j*outer.src:], unit,
-				inner.first(min(inner.count-i, tileInner)), outer.first(min(outer.count-j, tileOuter)))
+				inner.first(min(inner.count-i, tileSide)), outer.first(min(outer.count-j, tileSide)))
 		}
 	}
 }

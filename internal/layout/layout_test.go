@@ -118,7 +118,7 @@ func columns(rows, cols int) *Shape {
 func TestTranspositions(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 3))
 	for range 100 {
-		rows, cols := 1+r.IntN(80), 1+r.IntN(80)
+		rows, cols := 1+r.IntN(150), 1+r.IntN(150)
 		var plain, turned []int
 		for i := range rows * cols {
 			plain, turned = append(plain, i), append(turned, i%rows*cols+i/rows)

@@ -19,7 +19,6 @@ import (
 	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/quick"
-	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/progress"
 )
 
@@ -114,24 +113,29 @@ func (t *Target) at(offset int) progress.Remote {
 func (t *Target) Put(src []byte, offset int) error {
 	if t.Mapped != nil {
 		quick.CopyInPieces(t.Mapped[offset:], src)
+		fence()
 		return nil
 	}
-	return t.transfer(t.w.ch.Put, src, offset)
+	return t.transfer((*progress.Channel).Put, src, offset)
 }
 
 // Get starts to fill dst from the target.
 func (t *Target) Get(dst []byte, offset int) error {
-	if t.Mapped != nil {
+	switch {
+	case t.Mapped == nil:
+		return t.transfer((*progress.Channel).Get, dst, offset)
+	case len(dst) <= quick.Piece:
+		quick.Copy(dst, t.Mapped[offset:][:len(dst)])
+	default:
 		quick.CopyInPieces(dst, t.Mapped[offset:][:len(dst)])
-		return nil
 	}
-	return t.transfer(t.w.ch.Get, dst, offset)
+	return nil
 }
 
 // mostPending bounds what a target has in flight, of transfers and of commands.
 const mostPending = 256
 
-type post = func([]byte, progress.Remote, progress.Options) (progress.Outcome, error)
+type post = func(*progress.Channel, []byte, progress.Remote, progress.Options) (progress.Outcome, error)
 
 func (t *Target) transfer(post post, buf []byte, offset int) error {
 	t.mu.Lock()
@@ -140,7 +144,7 @@ func (t *Target) transfer(post post, buf []byte, offset int) error {
 		t.done = t.w.engine.NewQueue()
 	}
 	t.drain(mostPending - 1)
-	outcome, err := post(buf, t.at(offset), progress.Options{Completion: t.done, Queue: true})
+	outcome, err := post(t.w.ch, buf, t.at(offset), progress.Options{Completion: t.done, Queue: true})
 	if outcome == progress.Posted {
 		t.pending++
 		t.busy.Store(true)
@@ -165,20 +169,23 @@ func (t *Target) drain(most int) {
 	}
 }
 
+// Idle reports whether there is nothing to flush. Access to mapped memory is complete
+// when its call returns.
+func (t *Target) Idle() bool { return !t.busy.Load() }
+
 // Flush waits until the accesses that have started are complete.
 func (t *Target) Flush() error {
-	if t.busy.Load() {
-		return t.finishFlush(t.startFlush())
+	if t.Idle() {
+		return nil
 	}
-	fence()
-	return nil
+	return t.finishFlush(t.startFlush())
 }
 
 // FlushAll flushes all targets, in one round trip.
 func (w *Window) FlushAll() (err error) {
 	var replies []*reply
 	for i := range w.targets {
-		if t := w.Known(i); t != nil && t.busy.Load() {
+		if t := w.Known(i); t != nil && !t.Idle() {
 			replies = append(replies, t.startFlush())
 		}
 	}
@@ -187,7 +194,6 @@ func (w *Window) FlushAll() (err error) {
 			err = failure
 		}
 	}
-	fence()
 	return err
 }
 
@@ -210,14 +216,11 @@ func (t *Target) finishFlush(r *reply) error {
 	}
 	t.failure = nil
 	t.busy.Store(t.owed > t.settled)
-	fence()
 	return err
 }
 
-// fence orders the caller's accesses to mapped memory before its later ones.
+// fence makes the caller's stores visible before its later loads.
 func fence() {
 	var word atomic.Uint32
 	word.Swap(0)
-	racesync.Publish()
-	racesync.Observe()
 }
