@@ -141,5 +141,16 @@ func collectiveRows(transport string) []row {
 		add(benchmark, "", "", usual)
 		add(benchmark, "-1m", "size=1048576", large)
 	}
+	for _, benchmark := range []string{"reduce", "scan", "reducescatter", "gather", "scatter"} {
+		add(benchmark, "", "", usual)
+		add(benchmark, "-1m", "size=1048576", usual)
+	}
+	// Between those sizes and rank counts, there must be no cliff.
+	for _, benchmark := range []string{"bcast", "allreduce", "allgather", "alltoall"} {
+		for _, ranks := range []int{3, 5, 7} {
+			name := fmt.Sprintf("%s/%s-40k-n%d", transport, benchmark, ranks)
+			rows = append(rows, newRow(name, fmt.Sprintln(transport, ranks, benchmark, "size=40000"), target{must: 1}))
+		}
+	}
 	return rows
 }

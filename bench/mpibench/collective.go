@@ -36,18 +36,48 @@ func bcast(b *bench) error {
 		func() error { return check(buf, 0, 0) })
 }
 
-func allreduce(b *bench) error {
-	src, dst, err := b.buffers(b.rank, b.words, b.words)
+// reduction times a step that leaves in dst the sums over some first ranks, of src
+// from a word on. With no ranks, dst is not checked.
+func (b *bench) reduction(srcWords, ranks, from int, step func(dst, src []float64, root int) error) error {
+	src, dst, err := b.buffers(b.rank, srcWords, b.words)
 	if err != nil {
 		return err
 	}
 	return b.collective(
-		func(int) error { return mpi.Allreduce(b.world, dst, src, mpi.Sum) },
+		func(i int) error { return step(dst, src, i%b.ranks) },
 		func() error {
-			return checkSums(dst, func(i int) float64 {
-				return (pattern(0, i) + pattern(b.ranks-1, i)) * float64(b.ranks) / 2
+			return checkSums(dst[:min(ranks, 1)*len(dst)], func(i int) float64 {
+				return (pattern(0, from+i) + pattern(ranks-1, from+i)) * float64(ranks) / 2
 			})
 		})
+}
+
+func allreduce(b *bench) error {
+	return b.reduction(b.words, b.ranks, 0, func(dst, src []float64, _ int) error {
+		return mpi.Allreduce(b.world, dst, src, mpi.Sum)
+	})
+}
+
+func reduce(b *bench) error {
+	ranks := b.ranks
+	if b.rank != 0 { // Only the first is sure to have been root.
+		ranks = 0
+	}
+	return b.reduction(b.words, ranks, 0, func(dst, src []float64, root int) error {
+		return mpi.Reduce(b.world, dst, src, mpi.Sum, root)
+	})
+}
+
+func scan(b *bench) error {
+	return b.reduction(b.words, b.rank+1, 0, func(dst, src []float64, _ int) error {
+		return mpi.Scan(b.world, dst, src, mpi.Sum)
+	})
+}
+
+func reduceScatter(b *bench) error {
+	return b.reduction(b.ranks*b.words, b.ranks, b.rank*b.words, func(dst, src []float64, _ int) error {
+		return mpi.ReduceScatter(b.world, dst, src, mpi.Sum)
+	})
 }
 
 func checkSums(sums []float64, want func(i int) float64) error {
@@ -67,6 +97,31 @@ func allgather(b *bench) error {
 	return b.collective(
 		func(int) error { return mpi.Allgather(b.world, dst, src) },
 		func() error { return b.checkBlocks(dst, 0) })
+}
+
+func gather(b *bench) error {
+	src, dst, err := b.buffers(b.rank, b.words, b.ranks*b.words)
+	if err != nil {
+		return err
+	}
+	return b.collective(
+		func(i int) error { return mpi.Gather(b.world, dst, src, i%b.ranks) },
+		func() error {
+			if b.rank != 0 {
+				return nil
+			}
+			return b.checkBlocks(dst, 0)
+		})
+}
+
+func scatter(b *bench) error {
+	src, dst, err := b.buffers(0, b.ranks*b.words, b.words)
+	if err != nil {
+		return err
+	}
+	return b.collective(
+		func(i int) error { return mpi.Scatter(b.world, dst, src, i%b.ranks) },
+		func() error { return check(dst, 0, b.rank*b.words) })
 }
 
 func alltoall(b *bench) error {

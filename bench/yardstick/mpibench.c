@@ -325,20 +325,35 @@ static void bcast(void) {
 }
 
 static void allreduce_step(void) { MPI_Allreduce(src, dst, words, MPI_DOUBLE, MPI_SUM, WORLD); }
-static void allreduce(void) {
-    buffers(words, words);
-    double t = measure(allreduce_step);
-    FOR(i, words) require(dst[i] == (pattern(0, i) + pattern(ranks - 1, i)) * ranks / 2, "wrong sum");
+static void reduce_step(void) { MPI_Reduce(src, dst, words, MPI_DOUBLE, MPI_SUM, steps % ranks, WORLD); }
+static void scan_step(void) { MPI_Scan(src, dst, words, MPI_DOUBLE, MPI_SUM, WORLD); }
+static void reducescatter_step(void) { MPI_Reduce_scatter_block(src, dst, words, MPI_DOUBLE, MPI_SUM, WORLD); }
+static void reduction(void) {
+    int cut = is("reducescatter"), n = is("scan") ? rank + 1 : ranks;
+    long from = cut * rank * words;
+    buffers(cut ? ranks * words : words, words);
+    double t = measure(cut ? reducescatter_step : is("scan") ? scan_step : is("reduce") ? reduce_step : allreduce_step);
+    if (!is("reduce") || rank == 0)
+        FOR(i, words) require(dst[i] == (pattern(0, from + i) + pattern(n - 1, from + i)) * n / 2, "wrong sum");
     report(t * 1e6, "us");
 }
 
 static void allgather_step(void) { MPI_Allgather(src, size, MPI_BYTE, dst, size, MPI_BYTE, WORLD); }
 static void alltoall_step(void) { MPI_Alltoall(src, size, MPI_BYTE, dst, size, MPI_BYTE, WORLD); }
+static void gather_step(void) { MPI_Gather(src, size, MPI_BYTE, dst, size, MPI_BYTE, steps % ranks, WORLD); }
 static void blocks(void) {
     int all = is("alltoall");
     buffers(all ? ranks * words : words, ranks * words);
-    double t = measure(all ? alltoall_step : allgather_step);
-    FOR(r, ranks) check(dst + r * words, words, r, all * rank * words);
+    double t = measure(all ? alltoall_step : is("gather") ? gather_step : allgather_step);
+    if (!is("gather") || rank == 0) FOR(r, ranks) check(dst + r * words, words, r, all * rank * words);
+    report(t * 1e6, "us");
+}
+
+static void scatter_step(void) { MPI_Scatter(src, size, MPI_BYTE, dst, size, MPI_BYTE, steps % ranks, WORLD); }
+static void scatter(void) {
+    src = buffer(ranks * words, 0), dst = buffer(words, -1);
+    double t = measure(scatter_step);
+    check(dst, words, 0, rank * words);
     report(t * 1e6, "us");
 }
 
@@ -413,7 +428,9 @@ static const struct { const char *name; void (*run)(void); int pair; const char 
     {"mtrate", p2p, 1, " size threads comms "}, {"mtlatency", p2p, 1, " size threads comms "},
     {"match", match, 1, " size n unexpected "}, {"rma", rma, 1, " size get create "},
     {"burst", burst, 1, " size "}, {"overlap", overlap, 1, " size "},
-    {"barrier", barrier, 0, ""}, {"bcast", bcast, 0, " size "}, {"allreduce", allreduce, 0, " size "},
+    {"barrier", barrier, 0, ""}, {"bcast", bcast, 0, " size "}, {"allreduce", reduction, 0, " size "},
+    {"reduce", reduction, 0, " size "}, {"scan", reduction, 0, " size "}, {"reducescatter", reduction, 0, " size "},
+    {"gather", blocks, 0, " size "}, {"scatter", scatter, 0, " size "},
     {"allgather", blocks, 0, " size "}, {"alltoall", blocks, 0, " size "},
     {"dup", newcomm, 0, ""}, {"split", newcomm, 0, ""}, {"attr", attr, 0, ""},
     {"typedcopy", typedcopy, 0, " rows cols pack "}, {"reducelocal", reducelocal, 0, " n "},
