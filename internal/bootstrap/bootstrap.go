@@ -7,7 +7,8 @@
 //
 //	none       in the process, whose ranks call it directly
 //	gompirun   in gompirun, behind a [Server]; other hosts have a [Relay]
-//	any other  in rank 0, which the launcher's means only help the rest to find
+//	any other  in rank 0, which the launcher's means only help the rest to find;
+//	           in a large job, every 64th rank has a relay
 package bootstrap
 
 import (
@@ -39,7 +40,7 @@ type Job interface {
 	// that were not read, but not a failure that has arrived.
 	Events() <-chan Event
 	// Leave departs cleanly, once the job has taken all earlier broadcasts
-	// and failures. A rank that holds the hub of other processes stays until
+	// and failures. A rank that serves other processes stays until
 	// they have left too. Later calls do nothing more.
 	Leave() error
 }

@@ -2,7 +2,6 @@ package bootstrap
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"sync"
 	"syscall"
@@ -24,8 +23,9 @@ const lostLauncher = "lost the connection to the launcher"
 type foreignJob struct {
 	*client
 	guide  guide
-	server *Server  // On rank 0.
-	pulse  net.Conn // On the others.
+	server *Server // On a leader.
+	relay  *Relay  // On a leader other than rank 0.
+	tie    *tie    // On all but rank 0.
 
 	leaving chan struct{}
 	watched chan struct{} // Closed when watch has returned.
@@ -91,14 +91,14 @@ func (j *foreignJob) Leave() error {
 	return j.lost
 }
 
-// outstay keeps rank 0 until the others have left, since they need its hub. It
+// outstay keeps a leader until its members have left, since they need its server. It
 // returns the job's failure if ranks may remain that only the launcher can end.
 func (j *foreignJob) outstay() *Failure {
 	if j.server == nil {
 		if j.lost == nil || j.guide.lost() == nil {
 			return nil
 		}
-		time.Sleep(Grace) // Rank 0 is gone, and the others get their time too.
+		time.Sleep(Grace) // Its leader is gone, and the others get their time too.
 		return j.failure
 	}
 	vacated := j.server.vacated()
@@ -106,7 +106,7 @@ func (j *foreignJob) outstay() *Failure {
 	case <-vacated:
 	case <-j.server.Failed():
 	case <-j.guide.lost():
-		j.server.Fail(Failure{Code: 1, Cause: lostLauncher})
+		j.server.Fail(Failure{Rank: j.info.Rank, Code: 1, Cause: lostLauncher})
 	}
 	select {
 	case <-vacated:
@@ -119,10 +119,14 @@ func (j *foreignJob) outstay() *Failure {
 }
 
 func (j *foreignJob) release() {
-	if j.server != nil {
+	if j.relay != nil {
+		// To hang up first, on unread notices, could destroy its last words.
+		j.relay.Finish()
+		<-j.relay.ended
+	} else if j.server != nil {
 		j.server.Close()
 	}
-	if j.pulse != nil {
-		j.pulse.Close()
+	if j.tie != nil {
+		j.tie.Close()
 	}
 }

@@ -46,7 +46,12 @@ func joinAll(ranks int, variables string, opts Options) ([]Job, []error) {
 
 func mustJoinAll(t *testing.T, ranks int, variables string) []Job {
 	t.Helper()
-	jobs, errs := joinAll(ranks, variables, Options{JoinTimeout: watchdog})
+	return mustJoinGroups(t, ranks, variables, groupSize)
+}
+
+func mustJoinGroups(t *testing.T, ranks int, variables string, group int) []Job {
+	t.Helper()
+	jobs, errs := joinAll(ranks, variables, Options{JoinTimeout: watchdog, group: group})
 	for _, err := range errs {
 		require.NoError(t, err)
 	}
@@ -211,29 +216,12 @@ func TestRankZeroOfAnotherBuild(t *testing.T) {
 	assert.Regexp(t, `wire version 0 and this program version \d`, err)
 }
 
-func TestRankZeroOutstaysTheOthers(t *testing.T) {
-	jobs := mustJoinAll(t, 3, plain(t, 3))
-	gone := make(chan error, 1)
-	require.NoError(t, jobs[0].Broadcast([]byte("bye")))
-	go func() { gone <- jobs[0].Leave() }()
-	assert.Equal(t, "bye", string(next(t, jobs[2]).Notice))
-	for len(jobs[0].(*foreignJob).server.hub.ranksIn(left)) == 0 {
-		time.Sleep(time.Millisecond)
-	}
-	require.NoError(t, jobs[1].Broadcast([]byte("still here")))
-	assert.Equal(t, "still here", string(next(t, jobs[2]).Notice))
-	require.NoError(t, jobs[1].Leave())
-	assert.Empty(t, gone)
-	require.NoError(t, jobs[2].Leave())
-	require.NoError(t, <-gone)
-}
-
 // Each rank runs one program after another, as a script would.
 func TestJobsInSequence(t *testing.T) {
-	variables := plain(t, 3)
-	together(make([]Job, 3), func(rank int, _ Job) {
-		for round := range 3 {
-			job, err := Join(strings.Fields(strings.ReplaceAll(variables, "#", strconv.Itoa(rank))), Options{JoinTimeout: watchdog})
+	variables := plain(t, 4)
+	together(make([]Job, 4), func(rank int, _ Job) {
+		for round := range 4 {
+			job, err := Join(strings.Fields(strings.ReplaceAll(variables, "#", strconv.Itoa(rank))), Options{JoinTimeout: watchdog, group: 2})
 			if !assert.NoError(t, err) {
 				return
 			}

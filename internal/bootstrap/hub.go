@@ -41,7 +41,7 @@ const (
 	left
 	dropped   // Its connection ended without a Leave.
 	missing   // Its process ended without joining.
-	elsewhere // In a relay: it belongs on another host.
+	elsewhere // In a relay: another server has it.
 )
 
 // A round is one Exchange. Closing done publishes cards.
@@ -79,7 +79,7 @@ func (h *hub) join(rank int) (*link, error) {
 	case missing:
 		return nil, fmt.Errorf("the process started as rank %d has already ended", rank)
 	case elsewhere:
-		return nil, fmt.Errorf("rank %d belongs on another host", rank)
+		return nil, fmt.Errorf("rank %d belongs on another host, or to another leader", rank)
 	default:
 		return nil, fmt.Errorf("rank %d has already joined, and a rank joins only once; "+
 			"a program that a rank starts needs its own gompirun, or an environment without %s and %s",
@@ -157,6 +157,13 @@ func (h *hub) leave(rank int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.depart(rank, left)
+}
+
+// expects reports whether a rank exists and has yet to join.
+func (h *hub) expects(rank int) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return rank >= 0 && rank < len(h.members) && h.members[rank].state == expected
 }
 
 // ranksIn lists the ranks that are in one of the given states.

@@ -77,8 +77,10 @@ type Options struct {
 	Silence time.Duration
 	// JoinTimeout is how long a rank waits for all others to join.
 	JoinTimeout time.Duration
-	// Interface narrows the addresses at which rank 0 offers to be reached.
+	// Interface narrows the addresses at which a rank offers to be reached.
 	Interface string
+
+	group int // Tests make it less than groupSize.
 }
 
 // Join joins the job that environ describes. With no launcher, that is a job
@@ -91,6 +93,7 @@ func Join(environ []string, opts Options) (Job, error) {
 	}
 	if l, mark := detect(env); l != nil {
 		opts.Silence, opts.JoinTimeout = cmp.Or(opts.Silence, DefaultSilence), cmp.Or(opts.JoinTimeout, DefaultJoinTimeout)
+		opts.group = cmp.Or(opts.group, groupSize)
 		job, err := l.join(env, opts)
 		if err != nil {
 			return nil, fmt.Errorf("joining the job of %s (%s=%s): %w", l.name, mark, env.get(mark), err)

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync/atomic"
-	"syscall"
-	"time"
+	"strings"
 
 	"github.com/gompi/gompi/internal/auth"
+	"github.com/gompi/gompi/internal/hostnet"
 )
 
 // A venue is where the ranks of another launcher meet: at rank 0.
@@ -26,10 +25,17 @@ func meet(g guide, rank, size int, opts Options) (Job, error) {
 	defer cancel()
 	j := &foreignJob{guide: g}
 	v, err := g.locate(ctx, opts)
-	if err == nil && rank == 0 {
-		err = j.host(ctx, v, size, opts.Silence)
-	} else if err == nil {
-		err = j.visit(ctx, v, hello{rank: rank, size: size}, opts.Silence)
+	switch h := (hello{rank: rank, size: size}); {
+	case err != nil:
+	case rank == 0:
+		err = j.host(ctx, v, size, opts)
+	case rank%opts.group == 0:
+		err = j.lead(ctx, v.Target, h, opts)
+	default:
+		err = j.follow(ctx, v.Target, h, opts)
+	}
+	if errors.Is(err, auth.ErrSecret) && v.advice != "" {
+		err = fmt.Errorf("%w; %s", err, v.advice)
 	}
 	if err != nil {
 		if v.listener != nil {
@@ -49,57 +55,78 @@ func meet(g guide, rank, size int, opts Options) (Job, error) {
 	return j, nil
 }
 
-// host starts the job's hub in rank 0, and joins it.
-func (j *foreignJob) host(ctx context.Context, v venue, size int, silence time.Duration) (err error) {
+// host starts the job's hub in rank 0.
+func (j *foreignJob) host(ctx context.Context, v venue, size int, opts Options) error {
 	s := newServer(Layout{Size: size, Secret: v.Secret})
-	s.inRank, s.silence, j.server = true, silence, s
+	s.groups = &groups{size: opts.group, leaders: map[int][]byte{}}
 	context.AfterFunc(ctx, func() {
 		if absent := s.hub.ranksIn(expected); len(absent) > 0 && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			s.Fail(Failure{Rank: absent[0], Code: 1, Cause: fmt.Sprintf("has not joined, as %d of %d ranks have not: %v",
 				len(absent), size, context.Cause(ctx))})
 		}
 	})
-	s.start(v.listener)
+	return j.serve(s, v.listener, 0, opts)
+}
+
+// lead starts a relay for the rank's group, and tells rank 0 where that is.
+func (j *foreignJob) lead(ctx context.Context, zero Target, h hello, opts Options) error {
+	h.purpose = toLead
+	if _, err := insist(ctx, func() (_ net.Conn, err error) {
+		j.tie, err = tieTo(ctx, zero, 0, h, opts.Silence)
+		return j.tie, err
+	}); err != nil {
+		return fmt.Errorf("reaching rank 0: %w", err)
+	}
+	outside := !strings.HasPrefix(zero.Addresses[0], loopback+":")
+	listener, own, err := Offer(hostnet.Network{Outside: outside, Interface: opts.Interface, Silence: opts.Silence}, zero.Secret)
+	if err != nil {
+		return err
+	}
+	// The relay sees the connection end.
+	_, _ = j.tie.Write(frame{kind: kindWelcome, data: []byte(strings.Join(own.Addresses, ","))}.appendTo(nil))
+	layout := Layout{Size: h.size, Secret: zero.Secret, Places: map[int]Place{}}
+	for _, rank := range groupOf(h.rank, opts.group, h.size) {
+		layout.Places[rank] = Place{}
+	}
+	j.relay = newRelay(layout, j.tie, j.tie.mourn)
+	return j.serve(j.relay.Server, listener, h.rank, opts)
+}
+
+// serve runs a server in the rank, and joins it.
+func (j *foreignJob) serve(s *Server, listener net.Listener, rank int, opts Options) (err error) {
+	s.inRank, s.silence, j.server = true, opts.Silence, s
+	s.start(listener)
 	mine, theirs := net.Pipe()
 	s.running.Go(func() {
 		defer theirs.Close()
-		s.serve(theirs, hello{}.encode())
+		s.serve(theirs, hello{rank: rank}.encode())
 	})
-	j.client, err = newClient(mine, Info{Secret: v.Secret}, func(err error) Failure { return Failure{Code: 1, Cause: err.Error()} })
+	j.client, err = newClient(mine, Info{Rank: rank, Secret: s.Secret}, func(err error) Failure {
+		return Failure{Rank: rank, Code: 1, Cause: err.Error()}
+	})
 	return err
 }
 
-// visit joins the hub in rank 0. The pulse comes first, so that rank 0 never has
-// a member on another host that it cannot see vanish.
-func (j *foreignJob) visit(ctx context.Context, v venue, h hello, silence time.Duration) (err error) {
-	h.purpose = toPulse
-	if j.pulse, err = v.Reach(ctx, silence, h.encode()); err != nil {
-		if errors.Is(err, auth.ErrSecret) && v.advice != "" {
-			err = fmt.Errorf("%w; %s", err, v.advice)
+// follow joins the server of the rank's leader.
+func (j *foreignJob) follow(ctx context.Context, t Target, h hello, opts Options) (err error) {
+	leader := h.rank - h.rank%opts.group
+	if leader != 0 {
+		h.purpose = toAsk
+		var conn net.Conn
+		addresses, err := insist(ctx, func() (_ net.Conn, err error) {
+			conn, err = t.Reach(ctx, opts.Silence, h.encode())
+			return conn, err
+		})
+		if err != nil {
+			return fmt.Errorf("asking rank 0 for the address of rank %d: %w", leader, err)
 		}
-		return fmt.Errorf("reaching rank 0: %w", err)
+		conn.Close()
+		t.Addresses, t.Listening = strings.Split(string(addresses), ","), true
 	}
-	h.purpose, v.Addresses, v.Listening = toJoin, []string{j.pulse.RemoteAddr().String()}, true
-	conn, err := v.Reach(ctx, silence, h.encode())
-	if err != nil {
-		return fmt.Errorf("reaching rank 0: %w", err)
+	h.purpose = toJoin
+	if j.tie, err = tieTo(ctx, t, leader, h, opts.Silence); err != nil {
+		return fmt.Errorf("reaching rank %d: %w", leader, err)
 	}
-	var silent atomic.Bool
-	if near, far := conn.LocalAddr().(*net.TCPAddr), conn.RemoteAddr().(*net.TCPAddr); near.IP.Equal(far.IP) {
-		j.pulse.Close()
-	} else {
-		go func() {
-			if awaitSilence(j.pulse, silence) {
-				silent.Store(true)
-				conn.Close()
-			}
-		}()
-	}
-	j.client, err = newClient(conn, Info{Rank: h.rank, Secret: v.Secret}, func(err error) Failure {
-		if silent.Load() {
-			err = syscall.ETIMEDOUT
-		}
-		return Failure{Code: 1, Cause: dropCause(err, silence)}
-	})
+	j.client, err = newClient(j.tie, Info{Rank: h.rank, Secret: t.Secret}, j.tie.mourn)
 	return err
 }

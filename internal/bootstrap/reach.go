@@ -16,6 +16,9 @@ import (
 	"github.com/gompi/gompi/internal/hostnet"
 )
 
+// The pauses between attempts double from the first to the longest.
+const firstPause, longestPause = 5 * time.Millisecond, 500 * time.Millisecond
+
 // A Target is a listener that proves a secret.
 type Target struct {
 	// Addresses are the HOST:PORT pairs at which it may be.
@@ -31,7 +34,7 @@ type Target struct {
 // there is no other address, and else once that has lasted for the silence limit.
 func (t Target) Reach(ctx context.Context, silence time.Duration, hello []byte) (net.Conn, error) {
 	// strangerLimit keeps a mute service at one address from hiding the others.
-	const strangerLimit, longestPause = 5 * time.Second, 500 * time.Millisecond
+	const strangerLimit = 5 * time.Second
 	var refused atomic.Bool
 	handshake := func(conn net.Conn) error {
 		if len(t.Addresses) > 1 {
@@ -45,7 +48,7 @@ func (t Target) Reach(ctx context.Context, silence time.Duration, hello []byte) 
 	}
 	var last error
 	hopeful := time.Now()
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, longestPause) {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		refused.Store(false)
 		conn, err := t.dial(ctx, silence, handshake)
 		switch {

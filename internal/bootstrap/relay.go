@@ -8,28 +8,37 @@ import (
 	"time"
 )
 
-// A Relay serves the ranks on one host of a job whose hub is elsewhere. All that
+// A Relay serves the ranks of one host or group in a job whose hub is elsewhere. All that
 // they say goes up one connection, and each event and card comes down it once.
 //
-// Its own hub decides nothing: it admits the host's ranks, and mirrors the feed.
+// Its own hub decides nothing: it admits its ranks, and mirrors the feed.
 type Relay struct {
 	*Server
 	uplink  io.ReadWriter
 	writing sync.Mutex
+	ended   chan struct{} // Closed once the uplink has.
 }
 
 // NewRelay starts a relay. The other end of uplink is given to [Server.Attach].
 // Losing it fails the relay's ranks.
 func NewRelay(layout Layout, uplink io.ReadWriter) (*Relay, error) {
-	r := &Relay{Server: newServer(layout), uplink: uplink}
+	r := newRelay(layout, uplink, lostGompirun)
+	return r, r.listenLocally()
+}
+
+func newRelay(layout Layout, uplink io.ReadWriter, mourn func(error) Failure) *Relay {
+	r := &Relay{Server: newServer(layout), uplink: uplink, ended: make(chan struct{})}
 	r.hub.mirrors, r.submit = true, r.send
 	for rank := range r.hub.members {
 		if _, here := layout.Places[rank]; !here {
 			r.hub.members[rank] = member{state: elsewhere}
 		}
 	}
-	go func() { r.hub.fail(Launcher, lostGompirun(r.mirror())) }()
-	return r, r.listenLocally()
+	go func() {
+		defer close(r.ended)
+		r.hub.fail(Launcher, mourn(r.mirror()))
+	}()
+	return r
 }
 
 func (r *Relay) send(f frame) error {
@@ -62,7 +71,7 @@ func (r *Relay) mirror() error {
 	}
 }
 
-// Finish tells the hub that the host's processes have all ended, after what
+// Finish tells the hub that the relay's ranks have all ended, after what
 // their connections still hold.
 func (r *Relay) Finish() {
 	select {

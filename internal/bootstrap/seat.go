@@ -50,7 +50,7 @@ func (j *foreignJob) takeSeats() error {
 	mine := seat{host: hostID(), usable: min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), mask: allowedCPUs()}
 	card := mine.encode()
 	salt := auth.NewSecret()
-	if j.server != nil {
+	if j.info.Rank == 0 {
 		card = append(salt, card...)
 	}
 	cards, err := j.Exchange(card)

@@ -22,7 +22,7 @@ type Place struct{ HostRanks, HostCPUs, CPUs int }
 type Layout struct {
 	Size, Hosts int
 	Secret      []byte
-	// Places has an entry for each rank on the server's host.
+	// Places has an entry for each rank on the server's host, or in its group.
 	Places map[int]Place
 }
 
@@ -33,10 +33,11 @@ type Server struct {
 	// submit takes what the ranks say to the hub that decides. That is another
 	// than s.hub if the server is a relay's.
 	submit func(frame) error
-	// inRank is set in rank 0, which alone serves ranks on other hosts. silence is
-	// their limit.
+	// The next three are for a server in a rank, which alone has members on other
+	// hosts. Only rank 0 has groups.
 	inRank  bool
 	silence time.Duration
+	groups  *groups
 
 	listener net.Listener
 	ctx      context.Context

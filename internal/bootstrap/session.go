@@ -22,6 +22,8 @@ type hello struct {
 const (
 	toJoin  = iota
 	toPulse // See [awaitSilence].
+	toLead  // See [groupSize].
+	toAsk   // For the address of the rank's leader.
 )
 
 func (h hello) encode() []byte { return appendNumbers(nil, h.rank, h.size, h.purpose) }
@@ -32,24 +34,37 @@ func (s *Server) serve(conn net.Conn, greeting []byte) {
 	if !parseNumbers(greeting, &h.rank, &h.size, &h.purpose) {
 		return
 	}
-	if h.purpose == toPulse {
+	switch {
+	case h.purpose == toPulse:
 		if awaitSilence(conn, s.silence) && h.rank >= 0 && h.rank < s.Size {
-			s.hub.silenced(h.rank, dropCause(syscall.ETIMEDOUT, s.silence))
+			s.Fail(Failure{Rank: h.rank, Code: 1, Cause: dropCause(syscall.ETIMEDOUT, s.silence)})
 		}
+	case h.size != 0 && h.size != s.Size:
+		write(conn, frame{kind: kindRefusal, data: fmt.Appendf(nil, "rank %d was told of %d ranks, and rank 0 of %d", h.rank, h.size, s.Size)})
+	case h.purpose == toJoin:
+		s.serveRank(conn, h)
+	default:
+		s.serveGroup(conn, h)
+	}
+}
+
+// write sends a frame. A net.Conn keeps concurrent writes apart, and its reader finds
+// out if it has ended.
+func write(conn net.Conn, f frame) { _, _ = conn.Write(f.appendTo(nil)) }
+
+func (s *Server) serveRank(conn net.Conn, h hello) {
+	feed, err := s.hub.join(h.rank)
+	if err != nil {
+		write(conn, frame{kind: kindRefusal, data: []byte(err.Error())})
 		return
 	}
-	// The reader finds out if the connection has ended, so writes are not
-	// checked. A net.Conn keeps concurrent ones apart.
-	write := func(f frame) { _, _ = conn.Write(f.appendTo(nil)) }
-	feed, err := s.admit(h)
-	if err != nil {
-		write(frame{kind: kindRefusal, data: []byte(err.Error())})
-		return
+	if s.hub.mirrors {
+		s.tell(frame{kind: kindJoin, from: h.rank})
 	}
 	s.count(1)
 	defer s.count(-1)
 	p := s.Places[h.rank]
-	write(frame{kind: kindWelcome, data: appendNumbers(nil, s.Size, s.Hosts, p.HostRanks, p.HostCPUs, p.CPUs)})
+	write(conn, frame{kind: kindWelcome, data: appendNumbers(nil, s.Size, s.Hosts, p.HostRanks, p.HostCPUs, p.CPUs)})
 	stop := make(chan struct{})
 	s.running.Go(func() { forward(conn, feed, h.rank, s.Size, stop) })
 	err = s.read(conn, h.rank)
@@ -57,25 +72,14 @@ func (s *Server) serve(conn net.Conn, greeting []byte) {
 	switch {
 	case err == nil:
 		if s.inRank {
-			// The rank's next program must wait for the next rank 0.
+			// The rank's next program must wait for the next server.
 			s.listener.Close()
 		}
 		s.tell(frame{kind: kindLeave, from: h.rank})
-		write(frame{kind: kindLeave})
+		write(conn, frame{kind: kindLeave})
 	case s.ctx.Err() == nil:
 		s.tell(frame{kind: kindDrop, from: h.rank, data: []byte(dropCause(err, s.silence))})
 	}
-}
-
-func (s *Server) admit(h hello) (*link, error) {
-	if h.size != 0 && h.size != s.Size {
-		return nil, fmt.Errorf("rank %d was told of %d ranks, and rank 0 of %d", h.rank, h.size, s.Size)
-	}
-	feed, err := s.hub.join(h.rank)
-	if err == nil && s.hub.mirrors {
-		s.tell(frame{kind: kindJoin, from: h.rank})
-	}
-	return feed, err
 }
 
 // read submits a rank's frames, and returns nil when the rank leaves. It never

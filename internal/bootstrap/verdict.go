@@ -35,15 +35,6 @@ func (h *hub) drop(rank int, cause string) {
 	}
 }
 
-// silenced records that a rank's host no longer answers.
-func (h *hub) silenced(rank int, cause string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.members[rank].state == joined {
-		h.convict(Failure{Rank: rank, Code: 1, Cause: cause})
-	}
-}
-
 // exited records the end of a rank's process, which f describes.
 func (h *hub) exited(f Failure) {
 	h.mu.Lock()
