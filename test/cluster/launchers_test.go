@@ -63,6 +63,9 @@ func (l launcher) newBed(t *testing.T) bed {
 }
 
 func (l launcher) start(t *testing.T, b bed, program string, args ...string) *job {
+	if l.slurm {
+		b.ClearSlurm()
+	}
 	j := b.newJob(t)
 	limit, command := []string{"GOMPI_SILENCE=" + silence.String()}, append([]string{b.Path("bin/" + program)}, args...)
 	if l.command != "" {
@@ -159,6 +162,7 @@ func (l launcher) testPartition(t *testing.T, b bed) {
 }
 
 func TestHostVanishes(t *testing.T) {
+	t.Parallel()
 	for _, l := range launchers() {
 		if !long && l.name != "gompirun-ssh" && l.name != "variables" {
 			continue
@@ -172,5 +176,28 @@ func TestHostVanishes(t *testing.T) {
 			assert.Regexp(t, `^[23] .*has stopped answering`, j.mark("saw", 0))
 			j.requireGone()
 		})
+	}
+}
+
+// Of the three leaders, rank 64 has its group on the other host, and rank 128 is there.
+func TestLargeJob(t *testing.T) {
+	b := newBed(t)
+	b.StartSSH()
+	const ranks = 130
+	start := func(args ...string) *job {
+		hydra := []string{"GOMPI_SILENCE=" + silence.String(), peer("mpich5/bin/mpiexec"), "-hosts", "n1:65,n2:65", "-n", fmt.Sprint(ranks)}
+		return b.newJob(t).start(b.N1, append(hydra, args...)...)
+	}
+	assert.Equal(t, ranks, strings.Count(start("hello").succeed(), "hello from rank"))
+	if long {
+		j := start("rank", "wait", "100")
+		for rank := range ranks {
+			j.mark("ready", rank)
+		}
+		b.Cut()
+		for _, rank := range []int{1, 64, 65, 129} {
+			assert.Contains(t, j.mark("saw", rank), "has stopped answering")
+		}
+		j.requireGone()
 	}
 }

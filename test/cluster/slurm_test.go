@@ -24,6 +24,7 @@ func TestInsideAllocations(t *testing.T) {
 		allocate + "-n4 gompirun -host n2:3":                                         3,
 		allocate + "-n4":                                                             1,
 	} {
+		b.ClearSlurm()
 		output := b.newJob(t).start(b.N1, append(strings.Fields(command), b.Path("bin/hello"))...).succeed()
 		assert.Equal(t, ranks, strings.Count(output, "hello from rank"), command)
 		assert.Equal(t, 1, strings.Count(output, "the ranks add up to"), command)
@@ -42,6 +43,7 @@ func TestSlurmFailures(t *testing.T) {
 	for _, mpi := range []string{"none", "pmi2", "pmix"} {
 		srun := []string{"GOMPI_JOIN_TIMEOUT=1s", "srun", "--mpi=" + mpi, "-N2", "-n4"}
 		t.Run(mpi+"/a rank never joins", func(t *testing.T) {
+			b.ClearSlurm()
 			j := b.newJob(t).start(b.N1, append(srun, "sh", "-c", `[ $SLURM_PROCID = 2 ] || exec hello`)...)
 			assert.NotZero(t, j.wait())
 			assert.Contains(t, j.output(), "timed out after 1s (GOMPI_JOIN_TIMEOUT)")
@@ -50,6 +52,7 @@ func TestSlurmFailures(t *testing.T) {
 			continue
 		}
 		t.Run(mpi+"/a stopped rank is ended", func(t *testing.T) {
+			b.ClearSlurm()
 			j := b.newJob(t).start(b.N1, append(srun[1:], "rank", "wait", "none")...)
 			pids := j.ready()
 			b.N2.Shell("kill -STOP " + pids[2] + "; kill -KILL " + pids[3])

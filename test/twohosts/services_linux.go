@@ -63,7 +63,15 @@ func (b *Bed) StartSlurm() {
 	for _, h := range b.Hosts() {
 		h.Shell("mkdir /run/slurmd; slurmd")
 	}
-	b.await("slurm.log", func() bool { return b.N1.Shell("sinfo --noheader --format '%D %t'") == "2 idle\n" })
+	b.ClearSlurm()
+}
+
+// ClearSlurm cancels all jobs, and waits until the next one need not queue. A
+// killed srun leaves its allocation behind.
+func (b *Bed) ClearSlurm() {
+	b.t.Helper()
+	const idle = "scancel --quiet --user root; squeue --noheader; sinfo --noheader --format '%D %t'"
+	b.await("slurm.log", func() bool { return b.N1.Shell(idle) == "2 idle\n" })
 }
 
 // await polls, and shows a log if that lasts too long.
