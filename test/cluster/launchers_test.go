@@ -181,6 +181,7 @@ func TestHostVanishes(t *testing.T) {
 
 // Of the three leaders, rank 64 has its group on the other host, and rank 128 is there.
 func TestLargeJob(t *testing.T) {
+	twohosts.Need(t, peer("mpich5/bin/mpiexec"))
 	b := newBed(t)
 	b.StartSSH()
 	const ranks = 130
