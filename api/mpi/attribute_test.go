@@ -52,7 +52,7 @@ func TestAttributesActAsAMap(t *testing.T) {
 			require.True(t, got == want && ok == present, "step %d", step)
 		}
 		readers.Wait()
-		require.Zero(t, testing.AllocsPerRun(10, func() { steady.Get(c) }))
+		require.Zero(t, testing.AllocsPerRun(10, func() { _, _ = steady.Get(c) }))
 		for _, h := range []mpi.Holder{nil, (*mpi.Comm)(nil), new(mpi.Comm)} {
 			require.ErrorIs(t, steady.Set(h, nil), mpi.ErrArgument)
 			_, ok := steady.Get(h)

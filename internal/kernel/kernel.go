@@ -37,7 +37,7 @@ func (l lengthsDiffer) Error() string {
 }
 
 // IsNaN reports whether x is a NaN. For integers it compiles to nothing.
-func IsNaN[T comparable](x T) bool { return x != x } //nolint:gocritic,staticcheck // That defines a NaN.
+func IsNaN[T comparable](x T) bool { return x != x } //nolint:gocritic // That defines a NaN.
 
 // Sum adds.
 func Sum[T number](dst, a, b []T) {

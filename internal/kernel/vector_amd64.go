@@ -15,7 +15,7 @@ var (
 )
 
 // pieceSize bounds the bytes of one call of assembly, which cannot be preempted.
-const pieceSize = quick.Piece
+const pieceSize = quick.Piece //nolint:unused // Assembly reads it.
 
 // runLoop hands anything longer to inPieces, which spares short calls a frame.
 //

@@ -1,0 +1,5 @@
+//go:build long
+
+package oracle
+
+const steps = 2000
