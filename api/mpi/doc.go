@@ -27,6 +27,12 @@
 // fail on all ([ErrRevoked]), as do ranks that disagree ([ErrMismatch]). A bad
 // argument only fails that one collective.
 //
+// # Layouts, windows and attributes
+//
+// A [Layout] is a view of a slice's elements that need not be contiguous. A [Window]
+// opens a slice to one-sided access. A [Key] keeps a library's state on a
+// communicator, window or request. Package value moves values that hold pointers.
+//
 // # Goroutines as ranks
 //
 // [Comm.Threads] and [Comm.RunThreads] make each goroutine of each process a rank of
