@@ -95,7 +95,7 @@ func (c *crew) rest(w *worker) ([]progress.Event, bool) {
 
 // listen waits for events, or to be roused.
 func (c *crew) listen(w *worker) []progress.Event {
-	events := make([]progress.Event, 1)
+	events := w.heard[:]
 	n, err := w.run.queue.Wait(w.listening, events)
 	c.mu.Lock()
 	roused := c.listener != w

@@ -45,7 +45,7 @@ func (f *flusher) then(w *worker, a action) error {
 func (f *flusher) begin(r *run) {
 	if len(f.current) == 0 && len(f.next) > 0 {
 		f.current, f.next, f.answers = f.next, nil, r.size-1
-		r.postAll(verbFlush)
+		r.tellAll(verbFlush)
 	}
 }
 

@@ -1,6 +1,9 @@
 package taskgraph
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // An instance is one task, from its first input until it has run.
 type instance[K comparable] struct {
@@ -11,10 +14,32 @@ type instance[K comparable] struct {
 	missing int
 }
 
-func (tt *Template[K]) instantiate(key K) *instance[K] {
-	task := tt.spare.Get().(*instance[K])
+// instantiate returns a task whose inputs are empty.
+func (in *Input[K, V]) instantiate(key K) *instance[K] {
+	task, ok := in.template.spare.Get().(*instance[K])
+	if !ok {
+		task = in.allocate()
+	}
 	task.key, task.missing = key, len(task.slots)
 	return task
+}
+
+// allocate makes a task, in one piece if it has one input.
+func (in *Input[K, V]) allocate() *instance[K] {
+	whole := new(struct {
+		instance[K]
+		first [1]slot
+		own   cell[V]
+	})
+	whole.template, whole.slots = in.template, slices.Grow(whole.first[:0], len(in.template.slots))
+	for i, newSlot := range in.template.slots {
+		if i == in.terminal.index {
+			whole.slots = append(whole.slots, &whole.own)
+		} else {
+			whole.slots = append(whole.slots, newSlot())
+		}
+	}
+	return &whole.instance
 }
 
 // setCounts tells a new task's inputs how many values they need.
@@ -121,7 +146,7 @@ func (in *Input[K, V]) deliver(w *worker, key K, u update[V]) (err error) {
 	}
 	var task *instance[K]
 	if len(tt.slots) == 1 && a < reduces {
-		task = tt.instantiate(key)
+		task = in.instantiate(key)
 		task.slots[0].(*cell[V]).value = u.value
 	} else if task, err = in.gather(key, u); task == nil {
 		return err
@@ -139,7 +164,7 @@ func (in *Input[K, V]) gather(key K, u update[V]) (*instance[K], error) {
 	defer s.Unlock()
 	task, waited := s.waiting[key]
 	if !waited {
-		task = tt.instantiate(key)
+		task = in.instantiate(key)
 		if err := task.setCounts(); err != nil {
 			return nil, err
 		}

@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Pushes, pops and halvings keep a heap in step with a sorted list.
-func TestReadyHeap(t *testing.T) {
+// Pushes, pops and halvings keep a queue in step with a sorted list.
+func TestReadyQueue(t *testing.T) {
 	var (
-		h     readyHeap
+		q     readyQueue
 		model []ready
 	)
 	r := rand.New(rand.NewPCG(1, 2))
@@ -20,19 +20,24 @@ func TestReadyHeap(t *testing.T) {
 		switch n := r.IntN(100); {
 		case n < 60:
 			next := ready{&instance[uint64]{key: stamp}, r.IntN(5) - 2, stamp}
-			h.push(next)
+			q.push(next.job, next.priority)
 			at := slices.IndexFunc(append(model, next), func(m ready) bool { return m.priority <= next.priority })
 			model = slices.Insert(model, at, next)
 		case len(model) == 0:
-			require.Nil(t, h.pop())
+			require.Nil(t, q.pop())
 		case n < 99:
-			require.Same(t, model[0].job, h.pop())
+			require.Same(t, model[0].job, q.pop())
 			model = model[1:]
 		default:
-			taken := h.halve()
-			require.Len(t, taken, (len(model)+1)/2)
-			require.Same(t, model[0].job, taken[0].job)
-			model = slices.DeleteFunc(model, func(m ready) bool { return slices.Contains(taken, m) })
+			var thief readyQueue
+			thief.merge(q.halve())
+			require.Contains(t, []int{0, 1, 2}, thief.len()-q.len())
+			at := 0
+			for j := thief.pop(); j != nil; j = thief.pop() {
+				at += slices.IndexFunc(model[at:], func(m ready) bool { return m.job == j })
+				require.Same(t, model[at].job, j)
+				model = slices.Delete(model, at, at+1)
+			}
 		}
 	}
 }

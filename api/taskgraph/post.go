@@ -2,7 +2,6 @@ package taskgraph
 
 import (
 	"encoding/binary"
-	"runtime"
 	"time"
 
 	"github.com/gompi/gompi/api/internal/wire"
@@ -98,8 +97,7 @@ func (m *mailing) post(w *worker, v verb) {
 		list, whole := m.lists[rank], &m.whole
 		whole.Data = append(append(whole.Data, m.body.Data...), list.Data...)
 		whole.Parts = append(append(whole.Parts, m.body.Parts...), list.Parts...)
-		w.awaitRoom()
-		if w.run.post(rank, head{verb: v, read: list.read}, *whole) {
+		if w.post(rank, head{verb: v, read: list.read}, *whole) {
 			whole.Data = nil
 		}
 		empty(whole)
@@ -121,45 +119,66 @@ const (
 	handler = 0
 	// returned is the ID of the event that ends a loan.
 	returned = progress.Handlers
-	// mostLoans is how many messages a rank can have waiting for their targets.
+	// mostLoans is how many of a rank's messages may wait for their targets before it
+	// queues no more.
 	mostLoans = 1024
 )
 
 // post sends a message, and reports whether the engine has borrowed its memory.
-func (r *run) post(rank int, h head, m wire.Message) (lent bool) {
-	h.number = int(r.posted[rank].Add(1) - 1)
-	to := progress.Target{Rank: rank, Handler: handler, Tag: h.tag()}
-	outcome, err := r.channel.PostActive(m.Data, to, progress.Options{Completion: r.queue, ID: returned, Queue: true}, m.Parts...)
-	if err != nil {
-		r.received.Add(1) // Nobody else will count it.
-		r.fail(err)
-	}
-	if outcome == progress.Posted {
-		r.loans.Add(1)
-	}
-	return outcome == progress.Posted
-}
-
-// postAll sends an empty message to every other rank.
-func (r *run) postAll(v verb) {
-	for rank := range r.size {
-		if rank != r.rank {
-			r.post(rank, head{verb: v}, wire.Message{})
+//
+// It slows a task that sends faster than other ranks receive, and receives meanwhile,
+// since they may be waiting in the same way. A small message that the engine has to
+// queue travels far more slowly, so it is worth a short wait.
+func (w *worker) post(rank int, h head, m wire.Message) (lent bool) {
+	const reluctance, nap = 50 * time.Microsecond, 100 * time.Microsecond
+	r := w.run
+	to := r.address(rank, h)
+	var since time.Time
+	for queue := false; ; {
+		if outcome := r.try(to, m, queue); outcome != progress.Retry {
+			return outcome == progress.Posted
 		}
-	}
-}
-
-// awaitRoom slows a task that sends faster than other ranks receive. It receives
-// meanwhile, since they may be waiting in the same way.
-func (w *worker) awaitRoom() {
-	const spins, nap = 256, 100 * time.Microsecond
-	for r, idle := w.run, 0; r.loans.Load() >= mostLoans && !r.stopped.Load(); {
-		if w.poll() {
-			idle = 0
-		} else if idle++; idle < spins {
-			runtime.Gosched()
-		} else {
+		if since.IsZero() {
+			since = time.Now()
+		}
+		late := len(m.Parts) > 0 || time.Since(since) >= reluctance
+		queue = late && r.loans.Load() < mostLoans || r.stopped.Load()
+		if !w.poll() && late && !queue {
 			time.Sleep(nap)
 		}
 	}
+}
+
+// tell sends an empty message, without waiting.
+func (r *run) tell(rank int, v verb) { r.try(r.address(rank, head{verb: v}), wire.Message{}, true) }
+
+func (r *run) tellAll(v verb) {
+	for rank := range r.size {
+		if rank != r.rank {
+			r.tell(rank, v)
+		}
+	}
+}
+
+// address numbers a message.
+func (r *run) address(rank int, h head) progress.Target {
+	h.number = int(r.numbers[rank].Add(1) - 1)
+	return progress.Target{Rank: rank, Handler: handler, Tag: h.tag()}
+}
+
+// try posts once. An error fails the run, and counts as done.
+func (r *run) try(to progress.Target, m wire.Message, queue bool) progress.Outcome {
+	r.sent.Add(1)
+	outcome, err := r.channel.PostActive(m.Data, to, progress.Options{Completion: r.queue, ID: returned, Queue: queue}, m.Parts...)
+	switch outcome {
+	case progress.Posted:
+		r.loans.Add(1)
+	case progress.Retry:
+		r.sent.Add(-1)
+	}
+	if err != nil {
+		r.fail(err)
+		return progress.Done
+	}
+	return outcome
 }

@@ -9,16 +9,60 @@ type job interface {
 	recycle()
 }
 
-// A ready is a job in a worker's heap.
-type ready struct {
-	job      job
-	priority int
-	// stamp counts the jobs that the worker got before.
+// A readyQueue holds jobs by priority, and of equals yields the newest. That runs a
+// graph depth first, which keeps few tasks alive and their data in the cache.
+type readyQueue struct {
+	// plain has those of priority zero, oldest first, and ranked the others.
+	plain  []job
+	ranked readyHeap
+	// stamp grows with each job that it gets.
 	stamp uint64
 }
 
-// before prefers the newest of equals. That runs a graph depth first, which keeps
-// few tasks alive and their data in the cache.
+func (q *readyQueue) len() int { return len(q.plain) + len(q.ranked) }
+
+func (q *readyQueue) push(j job, priority int) {
+	if q.stamp++; priority == 0 {
+		q.plain = append(q.plain, j)
+	} else {
+		q.ranked.push(ready{j, priority, q.stamp})
+	}
+}
+
+// pop returns nil if q is empty.
+func (q *readyQueue) pop() (j job) {
+	last := len(q.plain) - 1
+	if last < 0 || len(q.ranked) > 0 && q.ranked[0].priority > 0 {
+		return q.ranked.pop()
+	}
+	j, q.plain[last] = q.plain[last], nil
+	q.plain = q.plain[:last]
+	return j
+}
+
+// halve removes half the jobs, or one more of each kind. Of the plain ones those are
+// the oldest, which tend to lead to most work.
+func (q *readyQueue) halve() readyQueue {
+	n := (len(q.plain) + 1) / 2
+	half := readyQueue{slices.Clone(q.plain[:n]), q.ranked.halve(), q.stamp}
+	q.plain = slices.Delete(q.plain, 0, n)
+	return half
+}
+
+func (q *readyQueue) merge(other readyQueue) {
+	q.plain, q.stamp = append(q.plain, other.plain...), max(q.stamp, other.stamp)+1
+	for _, r := range other.ranked {
+		q.ranked.push(r)
+	}
+}
+
+// A ready is a job with a priority.
+type ready struct {
+	job      job
+	priority int
+	stamp    uint64
+}
+
 func (a *ready) before(b *ready) bool {
 	return a.priority > b.priority || a.priority == b.priority && a.stamp > b.stamp
 }
@@ -63,8 +107,7 @@ func (h readyHeap) sink(i int) {
 	h[i] = r
 }
 
-// halve removes every second job, starting with the first. So both halves have
-// urgent jobs, and old ones, which tend to lead to most work.
+// halve removes every second job, starting with the first, so both halves have urgent ones.
 func (h *readyHeap) halve() []ready {
 	s := *h
 	taken := make([]ready, 0, (len(s)+1)/2)

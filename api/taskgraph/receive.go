@@ -69,7 +69,7 @@ func (w *worker) obey(ev *progress.Event) (err error) {
 		}
 		err = r.plan.edges[id].arrive(w, h, m)
 	case verbFlush:
-		r.post(ev.Source, head{verb: verbFlushed}, wire.Message{})
+		r.tell(ev.Source, verbFlushed)
 	case verbStop:
 		r.stop(errElsewhere)
 	}

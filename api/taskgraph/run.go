@@ -73,17 +73,17 @@ type run struct {
 	flush      flusher
 	mailings   sync.Pool
 
-	// posted counts the messages to each rank. loans counts those whose memory the
-	// engine has yet to return.
-	posted          []atomic.Int64
-	received, loans atomic.Int64
+	// numbers has that of the next message to each rank. loans counts the messages
+	// whose memory the engine has yet to return.
+	numbers               []atomic.Int64
+	sent, received, loans atomic.Int64
 }
 
 func newRun(ctx context.Context, p *plan, c *mpi.Comm) *run {
 	ch := c.Channel()
 	r := &run{
 		plan: p, comm: c, rank: c.Rank(), size: c.Size(), channel: ch, queue: ch.Engine().NewQueue(),
-		posted: make([]atomic.Int64, c.Size()),
+		numbers: make([]atomic.Int64, c.Size()),
 	}
 	// Only stop ends it, so no task can take the end of ctx for a failure of its own.
 	r.ctx, r.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -119,7 +119,7 @@ func (r *run) stop(cause error) bool {
 func (r *run) fail(err error) {
 	if r.stop(err) {
 		r.failure.Store(&err)
-		r.postAll(verbStop)
+		r.tellAll(verbStop)
 	}
 }
 
@@ -159,12 +159,7 @@ func (r *run) fence(ctx context.Context) error {
 // count: a rank is counted only while it has none, and only a message gives it more.
 func (r *run) quiesce() error {
 	_, err := quiet.Await(r.comm, func() (tally quiet.Tally, _ error) {
-		r.crew.whenIdle(func() {
-			tally.Ended = uint64(r.received.Load())
-			for i := range r.posted {
-				tally.Begun += uint64(r.posted[i].Load())
-			}
-		})
+		r.crew.whenIdle(func() { tally.Begun, tally.Ended = uint64(r.sent.Load()), uint64(r.received.Load()) })
 		return tally, nil
 	})
 	return err

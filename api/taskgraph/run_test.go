@@ -195,7 +195,7 @@ func TestMutualFlood(t *testing.T) {
 }
 
 func TestSenderWaitsForBusyRank(t *testing.T) {
-	const messages = 2500
+	const messages = 3000
 	mpitest.Job{
 		Ranks: 2, Only: among("inproc"), Options: []mpi.Option{mpi.WithUnexpectedBudget(64 << 10)},
 	}.Run(t, func(t *mpitest.T, world *mpi.Comm) {

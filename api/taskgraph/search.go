@@ -40,7 +40,8 @@ func (w *worker) search(events []progress.Event) (found bool) {
 		}
 	}()
 	if len(events) > 0 {
-		if w.receive(events); w.pending() > 0 {
+		w.receive(events)
+		if clear(events); w.pending() > 0 {
 			return true
 		}
 	}
@@ -80,28 +81,20 @@ func (w *worker) steal() (stolen, active bool) {
 	workers := w.run.crew.workers
 	for i := 1; i < len(workers); i++ {
 		victim := workers[(w.index+i)%len(workers)]
-		var taken []ready
+		var taken readyQueue
 		victim.mu.Lock()
-		fresh := victim.stamp != w.seen[victim.index]
-		if n := len(victim.heap); n > 1 || n == 1 && !fresh {
-			taken = victim.heap.halve()
+		fresh := victim.ready.stamp != w.seen[victim.index]
+		if n := victim.ready.len(); n > 1 || n == 1 && !fresh {
+			taken = victim.ready.halve()
 		}
-		w.seen[victim.index], active = victim.stamp, active || fresh
+		w.seen[victim.index], active = victim.ready.stamp, active || fresh
 		victim.mu.Unlock()
-		if len(taken) > 0 {
-			w.adopt(taken)
+		if taken.len() > 0 {
+			w.mu.Lock()
+			w.ready.merge(taken)
+			w.mu.Unlock()
 			return true, true
 		}
 	}
 	return false, active
-}
-
-func (w *worker) adopt(jobs []ready) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, r := range jobs {
-		w.stamp = max(w.stamp, r.stamp)
-		w.heap.push(r)
-	}
-	w.stamp++
 }

@@ -31,7 +31,8 @@ type Template[K comparable] struct {
 	// shards hold the tasks that lack inputs. Their number is a power of two.
 	shards []shard[K]
 	salt   maphash.Seed
-	spare  sync.Pool
+	// spare holds tasks that have run.
+	spare sync.Pool
 }
 
 // A node is the part of a template that does not depend on its key's type.
@@ -75,13 +76,6 @@ func (tt *Template[K]) prepare(workers int) error {
 	}
 	const shardsPerWorker = 4
 	tt.shards = make([]shard[K], 1<<bits.Len(uint(shardsPerWorker*(workers-1))))
-	tt.spare = sync.Pool{New: func() any {
-		task := &instance[K]{template: tt, slots: make([]slot, len(tt.slots))}
-		for i, newSlot := range tt.slots {
-			task.slots[i] = newSlot()
-		}
-		return task
-	}}
 	return nil
 }
 

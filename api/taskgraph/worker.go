@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+
+	"github.com/gompi/gompi/progress"
 )
 
 // A Task is the handle of a running task. Any goroutine may use it, but only until
@@ -32,8 +34,8 @@ func (t *Task) check(err error) {
 	t.worker.run.fail(failure)
 }
 
-// A worker runs one task at a time. The tasks that those make ready join its heap,
-// from which others may steal. Nothing else does, so an idle worker's heap is empty.
+// A worker runs one task at a time. The tasks that those make ready join its queue,
+// from which others may steal. Nothing else does, so an idle worker's queue is empty.
 type worker struct {
 	run   *run
 	index int
@@ -47,10 +49,10 @@ type worker struct {
 	// listening is the context of its waits for events, until hush ends it.
 	listening context.Context
 	hush      context.CancelFunc
+	heard     [1]progress.Event
 
 	mu    sync.Mutex
-	heap  readyHeap
-	stamp uint64
+	ready readyQueue
 	_     [64]byte // No cache line is shared with the next worker.
 }
 
@@ -114,20 +116,19 @@ func (w *worker) next() job {
 func (w *worker) pending() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return len(w.heap)
+	return w.ready.len()
 }
 
 func (w *worker) pop() job {
 	w.mu.Lock()
-	j := w.heap.pop()
+	j := w.ready.pop()
 	w.mu.Unlock()
 	return j
 }
 
 func (w *worker) push(j job, priority int) {
 	w.mu.Lock()
-	w.stamp++
-	w.heap.push(ready{j, priority, w.stamp})
+	w.ready.push(j, priority)
 	w.mu.Unlock()
 	w.run.crew.recruit()
 }
