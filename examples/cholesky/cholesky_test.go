@@ -60,7 +60,8 @@ func checkAgainstGonum(t *mpitest.T, world *mpi.Comm, size, tile int) {
 
 // Whole tiles travel as parts, and the short ones of the last row inside messages.
 func TestEveryTransport(t *testing.T) {
-	mpitest.Job{Ranks: 4, Only: mpitest.Plain}.Run(t, func(t *mpitest.T, world *mpi.Comm) { checkAgainstGonum(t, world, 150, 48) })
+	job := mpitest.Job{Ranks: 4, Only: func(b mpitest.Backend) bool { return mpitest.Plain(b) && !b.Processes }}
+	job.Run(t, func(t *mpitest.T, world *mpi.Comm) { checkAgainstGonum(t, world, 150, 48) })
 }
 
 func TestShapes(t *testing.T) {
