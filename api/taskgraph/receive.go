@@ -104,7 +104,7 @@ type receiver[V any] interface {
 }
 
 func (in *Input[K, V]) receive(w *worker, h head, m *wire.Message, u update[V]) error {
-	key, err := in.edge.keys.Take(m, nil)
+	key, err := in.edge.keys.Take(m, w.run.plan.codec)
 	if err != nil {
 		return err
 	}

@@ -163,7 +163,7 @@ func (d *dest[K, V]) route(t *Task, v verb, c census) (census, error) {
 				}
 				list := c.remote.add(rank, read)
 				appendNumber(list, in.id)
-				if err := e.keys.Append(list, key, nil); err != nil {
+				if err := e.keys.Append(list, key, e.plan.codec); err != nil {
 					return c, err
 				}
 			}

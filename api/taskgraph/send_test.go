@@ -124,3 +124,20 @@ func TestValuesThatNeedACodec(t *testing.T) {
 		assert.Equal(t, 2, ran)
 	})
 }
+
+func TestKeysThatNeedACodec(t *testing.T) {
+	type key [100]string
+	onHeap(t, 2, func(t *mpitest.T, world *mpi.Comm) {
+		g := tg.New(world)
+		e, tt := tg.NewEdge[key, none](g, "e"), tg.NewTemplate[key](g, "t")
+		tg.Read(tt, e)
+		var got key
+		tt.KeyMap = func(key) int { return 1 }
+		tt.Body = func(_ *tg.Task, k key) error {
+			got = k
+			return nil
+		}
+		require.NoError(t, run(g, world, func(task *tg.Task) { tg.Send(task, none{}, e.To(key{99: "last"})) }))
+		assert.Equal(t, []key{{}, {99: "last"}}[world.Rank()], got)
+	})
+}
