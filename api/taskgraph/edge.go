@@ -60,6 +60,8 @@ type terminal struct {
 	// index is its place among the template's inputs or outputs.
 	index  int
 	access access
+	// receiver is an input's receiver[V].
+	receiver any
 }
 
 func (t *terminal) String() string {

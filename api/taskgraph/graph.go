@@ -32,7 +32,7 @@ type plan struct {
 	templates []template
 	// Messages name edges and inputs by their indexes here.
 	edges  []edge
-	inputs []input
+	inputs []*terminal
 	// splits holds a format[V] for each type V given to Split.
 	splits map[reflect.Type]any
 	// seed stands for the template of the seed task.
@@ -100,8 +100,7 @@ func (p *plan) prepare(workers int) (digest uint64, err error) {
 		fmt.Fprint(h, e.prepare())
 	}
 	for _, in := range p.inputs {
-		t := in.describe()
-		fmt.Fprint(h, t.node.id, t.edge.id, t.access)
+		fmt.Fprint(h, in.node.id, in.edge.id, in.access)
 	}
 	return h.Sum64(), err
 }

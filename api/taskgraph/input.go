@@ -12,11 +12,6 @@ type Input[K comparable, V any] struct {
 	fold     func(sum, v V) V
 }
 
-// An input is an [Input] of any types.
-type input interface{ describe() *terminal }
-
-func (in *Input[K, V]) describe() *terminal { return in.terminal }
-
 // An access is what a terminal does with its values.
 type access uint8
 
@@ -63,7 +58,8 @@ func Reduce[K comparable, V any](tt *Template[K], e *Edge[K, V], fold func(sum, 
 func newInput[K comparable, V any](tt *Template[K], e *Edge[K, V], a access, count func(K) int) *Input[K, V] {
 	in := &Input[K, V]{terminal: attach(&tt.node, &e.arc, a, &tt.inputs), id: len(tt.part.inputs), template: tt, edge: e}
 	tt.slots, tt.counts = append(tt.slots, func() slot { return new(cell[V]) }), append(tt.counts, count)
-	tt.part.inputs, e.inputs = append(tt.part.inputs, in), append(e.inputs, in)
+	in.terminal.receiver = receiver[V](in.receive)
+	tt.part.inputs, e.inputs = append(tt.part.inputs, in.terminal), append(e.inputs, in)
 	return in
 }
 

@@ -88,20 +88,17 @@ func (e *Edge[K, V]) arrive(w *worker, h head, m *wire.Message) (err error) {
 		if !ok || uint(id) >= uint(len(r.plan.inputs)) {
 			return wire.ErrMalformed
 		}
-		in, ok := r.plan.inputs[id].(receiver[V])
+		receive, ok := r.plan.inputs[id].receiver.(receiver[V])
 		if !ok {
 			return wire.ErrMalformed
 		}
-		err = in.receive(w, h, m, u)
+		err = receive(w, h, m, u)
 	}
 	return err
 }
 
-// A receiver is an [Input] of any key type.
-type receiver[V any] interface {
-	// receive takes a key from m, and gives its task the update.
-	receive(w *worker, h head, m *wire.Message, u update[V]) error
-}
+// A receiver takes a key from m, and gives the update to one input of its task.
+type receiver[V any] func(w *worker, h head, m *wire.Message, u update[V]) error
 
 func (in *Input[K, V]) receive(w *worker, h head, m *wire.Message, u update[V]) error {
 	key, err := in.edge.keys.Take(m, w.run.plan.codec)

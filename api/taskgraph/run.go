@@ -88,7 +88,7 @@ func newRun(ctx context.Context, p *plan, c *mpi.Comm) *run {
 	// Only stop ends it, so no task can take the end of ctx for a failure of its own.
 	r.ctx, r.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.crew.hire(r, cmp.Or(max(p.workers, 0), ch.CPUs()))
-	if r.size > 1 && slices.ContainsFunc(p.inputs, func(in input) bool { return in.describe().access == awaits }) {
+	if r.size > 1 && slices.ContainsFunc(p.inputs, func(in *terminal) bool { return in.access == awaits }) {
 		r.flush.needed, r.flush.sources = true, make([]source, r.size)
 	}
 	p.codec = value.CodecOf(c)

@@ -127,7 +127,7 @@ func TestPriorities(t *testing.T) {
 		e := tg.NewEdge[int, none](g, "e")
 		var order []int
 		sink(g, world, e, tg.Read, func(key int, _ none) { order = append(order, key) }).Priority = func(k int) int { return k/10 - 2 }
-		require.NoError(t, run(g, world, func(task *tg.Task) { tg.Send(task, none{}, e.To(20, 1, 40, 21, 30, 2, 41)) }))
+		require.NoError(t, run(g, world, func(task *tg.Task) { tg.Send(task, none{}, tg.Dest[none]{}, e.To(20, 1, 40, 21, 30, 2, 41)) }))
 		assert.Equal(t, []int{41, 40, 30, 21, 20, 2, 1}, order)
 	})
 }
