@@ -32,7 +32,7 @@ type farewell struct {
 func (e *Engine) Close() error { return e.close() }
 
 func (e *Engine) shutDown() error {
-	closed := localCause(ErrClosed)
+	closed, leftovers := localCause(ErrClosed), e.leftovers()
 	e.mu.Lock()
 	failed := e.halt != nil
 	if !failed {
@@ -56,6 +56,7 @@ func (e *Engine) shutDown() error {
 	why := e.halt
 	e.mu.RUnlock()
 	err := errors.Join(e.stop(why), e.job.Leave())
+	e.unwatch()
 	e.workers.Wait()
 	e.end(closed.in(e.rank, "run"))
 	err = errors.Join(err, e.packets.Close(), e.heap.Close())
@@ -65,7 +66,7 @@ func (e *Engine) shutDown() error {
 	if unheard := e.firstUnheard.Load(); unheard != nil {
 		err = errors.Join(*unheard, err)
 	}
-	return errors.Join(undelivered, err)
+	return errors.Join(leftovers, undelivered, err)
 }
 
 func (e *Engine) sayBye() {

@@ -67,7 +67,11 @@ type Engine struct {
 	noteStopped  func()
 	firstUnheard atomic.Pointer[error]
 	// tables are those of opened channels.
-	tables [Tables]atomic.Pointer[matching.Table[*op]]
+	tables  [Tables]atomic.Pointer[matching.Table[*op]]
+	hearing hearing
+	ledger  ledger
+	// unwatch ends watchForHangs.
+	unwatch func()
 
 	mu sync.RWMutex
 	// halt stops every operation: the job has failed, or the rank has closed.

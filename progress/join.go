@@ -104,10 +104,13 @@ func start(job bootstrap.Job, s settings.Settings, c candidates) (*Engine, error
 		revoked:          map[revoked]*cause{}, notices: map[string]bool{}, memories: map[Key]*Memory{},
 		stopped: make(chan struct{}),
 	}
+	e.hearing.summons = make(chan struct{})
 	e.noteStopped = sync.OnceFunc(func() { close(e.stopped) })
 	e.crowded = e.sharesCores || e.sharesProcessors
 	e.reserve.Store(int64(s.UnexpectedBudget / 2))
+	e.unwatch = e.watchForHangs()
 	if err := e.connect(c); err != nil {
+		e.unwatch()
 		return nil, abandon(job, errors.Join(err, e.packets.Close(), e.heap.Close()))
 	}
 	e.ctx, e.end = context.WithCancelCause(context.Background())

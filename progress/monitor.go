@@ -89,6 +89,8 @@ func (e *Engine) hear(event bootstrap.Event) {
 	switch {
 	case event.Failure != nil:
 		e.fail(event.Failure)
+	case event.IsSummons():
+		e.workers.Go(e.testify)
 	case len(event.Notice) > 0 && event.Notice[0] == closingMark:
 		e.hearClosing(event.From, event.Notice[1:])
 	case json.Unmarshal(event.Notice, &n) != nil:

@@ -62,7 +62,9 @@ func (d *device) restock(id int) *op {
 	if o == nil || stocks && l.room > opBatch-leastRestock {
 		l.lock.Unlock()
 		o = &op{dev: d, home: l}
-		o.entry.Value = o
+		if o.entry.Value = o; d.engine.settings.Check {
+			d.engine.ledger.add(o)
+		}
 		return o
 	}
 	l.head = o.next

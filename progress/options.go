@@ -94,3 +94,14 @@ func WithVerbsGIDIndex(index uint8) Option {
 func WithVerbsProvider(name string) Option {
 	return func(s *settings.Settings) { s.Verbs.Provider = name }
 }
+
+// WithTimeout ends the job after that long, with a report of what each rank waits for.
+func WithTimeout(d time.Duration) Option {
+	return func(s *settings.Settings) { s.Timeout = d }
+}
+
+// WithCheck makes every send wait for its receive, and closing report the requests
+// that are left. Package mpi then compares the arguments of collectives too.
+func WithCheck(on bool) Option {
+	return func(s *settings.Settings) { s.Check = on }
+}

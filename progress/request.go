@@ -43,7 +43,7 @@ func (r Request) Wait() (Status, error) {
 	}
 	if r.op.pending(r.use) {
 		if r.op.task {
-			sleep(1, func(int) Request { return r }, nil)
+			r.op.dev.engine.sleep(1, func(int) Request { return r }, nil)
 		}
 		r.await(nil)
 	}

@@ -71,7 +71,7 @@ func (p *pacer) consider(d *device, result pollResult) pace {
 			d.takeOver()
 		}
 	}
-	if now-p.since >= e.spin {
+	if now-p.since >= e.spin || e.hearing.summoned.Load() {
 		return park
 	}
 	if e.queued.Load() != 0 || e.sharesProcessors || now-p.yielded >= courtesy {
@@ -118,7 +118,7 @@ func (r Request) await(ch *Channel) {
 		case lookAround:
 			d.engine.pollOthers(d)
 		case park:
-			sleep(1, func(int) Request { return r }, expiry)
+			d.engine.sleep(1, func(int) Request { return r }, expiry)
 		}
 		select {
 		case <-expiry:
@@ -152,7 +152,7 @@ func WaitAny[H Handle](requests []H) (int, Status, error) {
 		}
 		d.engine.pollOthers(d)
 		if p.after(d, d.poll(false)) == park {
-			sleep(len(requests), func(i int) Request { return Request(requests[i]) }, nil)
+			d.engine.sleep(len(requests), func(i int) Request { return Request(requests[i]) }, nil)
 			p = pacer{}
 		}
 	}

@@ -68,14 +68,16 @@ func (w *watch) fire(o *op) {
 	watches.Put(w)
 }
 
-// sleep parks the caller until one of n requests completes or expiry is closed.
-// The background goroutines make progress meanwhile.
-func sleep(n int, request func(int) Request, expiry <-chan struct{}) {
+// sleep parks the caller until one of n requests completes, expiry is closed, or a
+// hearing begins. The background goroutines make progress meanwhile.
+func (e *Engine) sleep(n int, request func(int) Request, expiry <-chan struct{}) {
 	s := sleepers.Get().(*sleeper)
 	if !s.enlist(n, request) {
 		expiry = closedChannel
 	}
-	s.park(expiry, nil)
+	summons, w := e.hearing.attend(n, request)
+	s.park(expiry, summons, nil)
+	e.hearing.dismiss(w)
 	for i := range n {
 		s.leave(request(i))
 	}
@@ -93,12 +95,13 @@ func (s *sleeper) rouse(e *Engine) bool {
 }
 
 // park blocks until s is roused or a channel is closed. Then s is awake.
-func (s *sleeper) park(expiry, other <-chan struct{}) {
+func (s *sleeper) park(expiry, summons, stopped <-chan struct{}) {
 	var waker *Engine
 	select {
 	case waker = <-s.wake:
 	case <-expiry:
-	case <-other:
+	case <-summons:
+	case <-stopped:
 	}
 	if waker == nil && s.woken.Swap(true) {
 		waker = <-s.wake

@@ -70,7 +70,9 @@ func (c *Comm) collective() *progress.Channel {
 
 func (c *Comm) openCollective() *progress.Channel {
 	s := c.shared
-	c.indirect.CompareAndSwap(nil, new(s.env.engine.Channel(c.direct.Group(), uint64(s.id)<<1|progress.Unreported, s.lane)))
+	ch := s.env.engine.Channel(c.direct.Group(), uint64(s.id)<<1|progress.Unreported, s.lane)
+	ch.Owner = c
+	c.indirect.CompareAndSwap(nil, &ch)
 	return c.indirect.Load()
 }
 

@@ -29,6 +29,9 @@ var (
 	// ErrMismatch reports that the ranks of a collective disagree on a length, the
 	// element type, the root or the operation.
 	ErrMismatch = collective.ErrMismatch
+	// ErrLeftover reports that a rank with [WithCheck] has closed with requests that
+	// no call has consumed.
+	ErrLeftover = progress.ErrLeftover
 )
 
 type (

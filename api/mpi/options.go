@@ -65,3 +65,11 @@ func WithVerbsGIDIndex(index uint8) Option { return progress.WithVerbsGIDIndex(i
 
 // WithVerbsProvider says what drives the RDMA adapter: "native" or "ibverbs".
 func WithVerbsProvider(name string) Option { return progress.WithVerbsProvider(name) }
+
+// WithTimeout ends the job after that long, with a report of what each rank waits for.
+func WithTimeout(d time.Duration) Option { return progress.WithTimeout(d) }
+
+// WithCheck turns on the checks of gompirun -check: collectives compare their
+// arguments first, every send waits for its receive, and closing reports the requests
+// that are left. All ranks must agree on it.
+func WithCheck(on bool) Option { return progress.WithCheck(on) }

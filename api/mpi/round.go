@@ -182,7 +182,10 @@ func (c *Comm) play(d *call, r *collective.Round, body func(*team) error) (err e
 	if why != nil {
 		return why
 	}
-	if boards && r.WantsBoard() {
+	if env.engine.Checking() {
+		why = c.compare(d)
+	}
+	if why == nil && boards && r.WantsBoard() {
 		why = r.MakeBoard(env.engine, &env.halls)
 	}
 	if why == nil {

@@ -32,7 +32,9 @@ directory, an import path or .go files) that is built once.
   -env NAME value  set a variable in the ranks of one program
   -bind auto|none  divide the CPUs among the ranks, or do not (default auto)
   -tag-output      start each line of output with its rank
-  -timeout TIME    end the job after TIME, such as 90 or 1m30s, with status 124
+  -timeout TIME    end the job after TIME, such as 90 or 1m30s, with status 124,
+                   and say what each rank waits for, as SIGQUIT does
+  -check           compare collectives, buffer no send, report requests left
   -version         print the version
 
 The usual spellings of Open MPI's mpirun and Hydra's mpiexec work too.
@@ -71,6 +73,7 @@ var flags = []flag{
 	{"bind bind-to", 1, (*commandLine).bind},
 	{"tag-output l prepend-rank", 0, func(c *commandLine, _ []string) error { c.TagOutput = true; return nil }},
 	{"timeout", 1, func(c *commandLine, v []string) (err error) { c.Timeout, err = parseTimeout(v[0]); return err }},
+	{"check", 0, switchOn(settings.CheckVariable)},
 	// These ask for what gompirun always does.
 	{"oversubscribe allow-run-as-root genvall envall", 0, func(*commandLine, []string) error { return nil }},
 	{"version V", 0, func(*commandLine, []string) error { return errVersion }},
@@ -132,6 +135,11 @@ func setting(variable string) func(*commandLine, []string) error {
 		_, err := settings.Load([]string{entry})
 		return err
 	}
+}
+
+// switchOn returns the action of a flag that has no value.
+func switchOn(variable string) func(*commandLine, []string) error {
+	return func(c *commandLine, _ []string) error { return setting(variable)(c, []string{"1"}) }
 }
 
 // export handles -x. Ranks inherit nearly all variables anyway.

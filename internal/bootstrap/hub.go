@@ -24,6 +24,7 @@ type hub struct {
 	round   *round
 	gone    []int // The ranks that have left or are missing.
 	suspect *Failure
+	inquest *inquest
 	failure *Failure
 }
 
@@ -60,6 +61,7 @@ func newHub(size int) *hub {
 	for i := range h.members {
 		h.members[i].feed = h.feed
 	}
+	h.holdInquests()
 	return h
 }
 

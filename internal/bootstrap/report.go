@@ -14,8 +14,13 @@ import (
 // A Topic says who a report is for.
 type Topic uint8
 
-// TopicProfile is for what -profile and -trace record.
-const TopicProfile Topic = iota
+const (
+	// TopicProfile is for what -profile and -trace record.
+	TopicProfile Topic = iota
+	// These two are for the hub itself; see inquest.
+	topicInquiry
+	topicTestimony
+)
 
 const (
 	continued = 1 << 8
@@ -47,7 +52,8 @@ func (m *mailroom) collect(t Topic, c Collector) {
 
 func (m *mailroom) take(f frame) error {
 	m.mu.Lock()
-	data, c := append(m.partial[f.from], f.data...), m.collectors[Topic(f.code)]
+	data, c := m.partial[f.from], m.collectors[Topic(f.code)]
+	data = append(data, f.data...)
 	delete(m.partial, f.from)
 	whole := f.code&continued == 0
 	if !whole && len(data) < maxReport {

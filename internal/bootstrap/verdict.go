@@ -61,7 +61,7 @@ func (h *hub) exited(f Failure) {
 // verdict returns the job's failure, or nil, once there is no suspect.
 func (h *hub) verdict() *Failure {
 	h.mu.Lock()
-	pending := h.suspect != nil || h.failure != nil
+	pending := h.suspect != nil || h.inquest != nil || h.failure != nil
 	h.mu.Unlock()
 	if !pending {
 		return nil
@@ -96,12 +96,16 @@ func (h *hub) convict(f Failure) {
 }
 
 func (h *hub) declare(f Failure) {
-	if h.failure != nil {
+	if h.failure != nil || h.inquest != nil {
 		return
 	}
 	if h.report != nil {
 		h.report(f)
 	}
+	h.publishFailure(f)
+}
+
+func (h *hub) publishFailure(f Failure) {
 	h.failure = &f
 	h.feed = h.feed.append(f.event())
 	close(h.failed)

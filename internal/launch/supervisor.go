@@ -97,7 +97,7 @@ func (s *supervisor) runJob(cfg Config) (status int, err error) {
 		s.fail(startStatus(err), "%v", err)
 		parts, spans = []part{{}}, false
 	} else if cfg.Timeout > 0 {
-		time.AfterFunc(cfg.Timeout, func() { s.interrupt(statusTimeout, fmt.Sprintf("timed out after %v", cfg.Timeout)) })
+		time.AfterFunc(cfg.Timeout, func() { s.inquire(statusTimeout, fmt.Sprintf("timed out after %v", cfg.Timeout)) })
 	}
 	if spans {
 		s.runHosts(j, parts, cfg.SSH)
@@ -133,6 +133,12 @@ func (s *supervisor) interrupt(status int, cause string) {
 	s.setInterrupted()
 }
 
+// inquire is interrupt, after a report of what the ranks wait for.
+func (s *supervisor) inquire(status int, cause string) {
+	s.server.Inquire(bootstrap.Failure{Rank: bootstrap.Launcher, Code: status, Cause: s.where + cause})
+	go func() { <-s.server.Failed(); s.setInterrupted() }()
+}
+
 func (s *supervisor) outputFailed(err error) {
 	if errors.Is(err, syscall.EPIPE) {
 		s.fail(statusSignalBase+int(syscall.SIGPIPE), "the reader of the job's output is gone")
@@ -146,7 +152,11 @@ func (s *supervisor) watchSignals() {
 	s.interrupted, s.setInterrupted = context.WithCancel(context.Background())
 	s.hurried, hurry = context.WithCancel(context.Background())
 	received := func(sig syscall.Signal) {
-		s.interrupt(statusSignalBase+int(sig), "received "+signalName(sig))
+		end := s.interrupt
+		if sig == syscall.SIGQUIT {
+			end = s.inquire
+		}
+		end(statusSignalBase+int(sig), "received "+signalName(sig))
 	}
 	direct := interruptions()
 	go func() { received((<-direct).(syscall.Signal)) }()

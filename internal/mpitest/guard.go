@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -50,8 +51,12 @@ func stacks() []byte {
 	return buf[:runtime.Stack(buf, true)]
 }
 
-// startNetpoller makes the runtime open the descriptors that it keeps for good.
-func startNetpoller() error {
+// startRuntime makes the runtime start what it keeps for good: the goroutine that
+// delivers signals, and the netpoller's descriptors.
+func startRuntime() error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGQUIT)
+	signal.Stop(signals)
 	r, w, err := os.Pipe()
 	if err != nil {
 		return err

@@ -155,5 +155,5 @@ func configure() (err error) {
 	if config.backends, err = choose(names); err != nil {
 		return fmt.Errorf("MPITEST_BACKENDS: %w", err)
 	}
-	return startNetpoller()
+	return startRuntime()
 }

@@ -27,6 +27,8 @@ type Settings struct {
 	Progress         Progress
 	Silence          time.Duration
 	JoinTimeout      time.Duration
+	Timeout          time.Duration // Zero means none.
+	Check            bool
 	SingleCopy       bool
 	TCPInterface     string // Empty means automatic.
 	Verbs            verbs.Options
@@ -67,6 +69,9 @@ func Load(environ []string, opts ...Option) (Settings, error) {
 			return Settings{}, fmt.Errorf("option %s(%s), which overrides %s: want %s",
 				r.option, r.value.format(&s), r.variable, r.want)
 		}
+	}
+	if s.Check {
+		s.EagerLimit = 0
 	}
 	if len(s.Transports) == 0 {
 		s.Transports = nil

@@ -15,6 +15,9 @@ import (
 // TransportVariable is the variable behind gompirun's -transport flag.
 const TransportVariable = "GOMPI_TRANSPORT"
 
+// CheckVariable is the one behind -check.
+const CheckVariable = "GOMPI_CHECK"
+
 // transports names the built-in back ends.
 var transports = []string{"shm", "verbs", "tcp"}
 
@@ -152,16 +155,32 @@ var table = []row{
 		},
 	},
 	{
+		variable: "GOMPI_TIMEOUT",
+		option:   "WithTimeout",
+		doc:      "How long after joining a rank ends the job, with a report of what each rank waits for.",
+		initial:  "0",
+		want:     "a duration such as 90s, or 0 for no limit",
+		value: field[time.Duration]{
+			in:    func(s *Settings) *time.Duration { return &s.Timeout },
+			read:  time.ParseDuration,
+			allow: between[time.Duration](0, math.MaxInt64),
+		},
+	},
+	{
+		variable: CheckVariable,
+		option:   "WithCheck",
+		doc:      "Whether collectives compare their arguments, sends wait for their receives, and closing reports the requests left.",
+		initial:  "false",
+		want:     "true (1) or false (0)",
+		value:    toggle(func(s *Settings) *bool { return &s.Check }),
+	},
+	{
 		variable: "GOMPI_SHM_SINGLE_COPY",
 		option:   "WithSingleCopy",
 		doc:      "Whether shm may copy straight between processes, with process_vm_readv and process_vm_writev.",
 		initial:  "true",
 		want:     "true (1) or false (0)",
-		value: field[bool]{
-			in:    func(s *Settings) *bool { return &s.SingleCopy },
-			read:  strconv.ParseBool,
-			allow: func(bool) bool { return true },
-		},
+		value:    toggle(func(s *Settings) *bool { return &s.SingleCopy }),
 	},
 	{
 		variable: "GOMPI_TCP_INTERFACE",
@@ -215,4 +234,8 @@ var table = []row{
 
 func knownTransports(names []string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(transports, name) })
+}
+
+func toggle(in func(*Settings) *bool) value {
+	return field[bool]{in: in, read: strconv.ParseBool, allow: func(bool) bool { return true }}
 }
