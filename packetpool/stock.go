@@ -26,7 +26,9 @@ type stock struct {
 
 	mu   sync.Mutex
 	made int
-	_    [128]byte
+	// steals counts the refills that took from a shard.
+	steals int64
+	_      [128]byte
 }
 
 type shard struct {
@@ -100,6 +102,8 @@ func (s *stock) refill(id int) *Packet {
 	found := s.steal(id)
 	if found.len == 0 {
 		found = s.grow()
+	} else {
+		s.steals++
 	}
 	first := found.pop()
 	home := s.shard(id)
@@ -128,6 +132,16 @@ func (s *stock) steal(id int) list {
 		s.shard(id + i).lock.Unlock()
 	}
 	return loot
+}
+
+// Steals counts the times that a processor has taken packets from another.
+func (p *Pool) Steals() (n int64) {
+	for _, s := range []*stock{&p.common, &p.reserve} {
+		s.mu.Lock()
+		n += s.steals
+		s.mu.Unlock()
+	}
+	return n
 }
 
 // grow makes new packets, if the limit allows.

@@ -65,7 +65,9 @@ func (c *Channel) postActive(l *link, data []byte, to Target, o *Options, parts 
 	if pending := r.pending(); !o.Queue && (pending >= mostPosted || whole && pending > 0 || !l.clear()) {
 		return Retry, nil
 	}
-	data, outcome = o.keep(data, whole)
+	if data, outcome = o.keep(data, whole); l.traffic != nil {
+		l.countOrder(actMessage, len(data), parts)
+	}
 	ord := c.newOrder(l, actMessage, to, data, o)
 	ord.notifies = true
 	ord.send(eager, parts)

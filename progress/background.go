@@ -23,7 +23,7 @@ const (
 // busy polling, it leaves the device unarmed and only looks in between naps.
 func (d *device) serve() {
 	var (
-		callers meter
+		callers gauge
 		nap     time.Duration
 		movedAt time.Duration
 	)
@@ -105,23 +105,23 @@ func (d *device) claimNap() bool {
 	return idle
 }
 
-// A meter judges from a device's activity whether callers are serving it.
-type meter struct {
+// A gauge judges from a device's activity whether callers are serving it.
+type gauge struct {
 	count uint32
 	since time.Duration
 }
 
-func (m *meter) busy(count uint32, now time.Duration) bool {
+func (m *gauge) busy(count uint32, now time.Duration) bool {
 	// enough polls, or a nap, make a sample. Busy is one poll per interval.
 	const enough, interval = 8, 125 * time.Microsecond
 	if count < m.count { // A caller has handed over.
-		*m = meter{since: now}
+		*m = gauge{since: now}
 		return false
 	}
 	polls, elapsed := count-m.count, now-m.since
 	if polls < enough && elapsed < shortestNap {
 		return false
 	}
-	*m = meter{count, now}
+	*m = gauge{count, now}
 	return time.Duration(polls)*interval >= elapsed
 }

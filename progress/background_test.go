@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestMeter(t *testing.T) {
+func TestGauge(t *testing.T) {
 	const us = time.Microsecond
-	var m meter
+	var m gauge
 	for _, look := range []struct {
 		what  string
 		count uint32

@@ -12,6 +12,8 @@ type card struct {
 	host      uint64
 	budget    int
 	transport []byte
+	// recording counts only on rank 0's card; see recordingPlan.
+	recording uint32
 	// problem is why the rank cannot use the transport, if it cannot.
 	problem []byte
 	// absent is set if the problem is only that the rank has no such hardware.
@@ -24,6 +26,7 @@ type card struct {
 func (c card) encode() []byte {
 	b := binary.LittleEndian.AppendUint64(nil, c.host)
 	b = binary.LittleEndian.AppendUint64(b, uint64(c.budget))
+	b = binary.LittleEndian.AppendUint32(b, c.recording)
 	if b = append(b, 0); c.absent {
 		b[len(b)-1] = 1
 	}
@@ -33,12 +36,12 @@ func (c card) encode() []byte {
 var errBadCard = errors.New("malformed start-up card")
 
 func decodeCard(b []byte) (c card, err error) {
-	const fixed = 17
+	const fixed = 21
 	if len(b) < fixed {
 		return card{}, errBadCard
 	}
 	c.host, c.budget = binary.LittleEndian.Uint64(b), int(binary.LittleEndian.Uint64(b[8:]))
-	c.absent = b[16] != 0
+	c.recording, c.absent = binary.LittleEndian.Uint32(b[16:]), b[20] != 0
 	c.transport, b = cutField(b[fixed:])
 	c.problem, b = cutField(b)
 	for c.addresses = b; len(b) > 0; c.devices++ {

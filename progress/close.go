@@ -32,6 +32,9 @@ type farewell struct {
 func (e *Engine) Close() error { return e.close() }
 
 func (e *Engine) shutDown() error {
+	if e.meter != nil {
+		e.meter.Stop()
+	}
 	closed, leftovers := localCause(ErrClosed), e.leftovers()
 	e.mu.Lock()
 	failed := e.halt != nil
@@ -55,7 +58,7 @@ func (e *Engine) shutDown() error {
 	e.mu.RLock()
 	why := e.halt
 	e.mu.RUnlock()
-	err := errors.Join(e.stop(why), e.job.Leave())
+	err := errors.Join(e.leaveJob(why))
 	e.unwatch()
 	e.workers.Wait()
 	e.end(closed.in(e.rank, "run"))

@@ -88,6 +88,9 @@ func (e *Engine) connect(c candidates) (err error) {
 			n.ports = nil
 		}
 	}()
+	if err := e.prepareRecording(); err != nil {
+		return err
+	}
 	host, release, err := e.findHost()
 	if err != nil {
 		return err
@@ -112,6 +115,7 @@ func (e *Engine) connect(c candidates) (err error) {
 		closePorts(near.ports)
 		e.networks = e.networks[1:]
 	}
+	e.openMeter()
 	for index := range int(e.peers[e.rank].devices) {
 		var ports []transport.Device
 		for _, n := range e.networks {
@@ -166,7 +170,7 @@ func (e *Engine) connectFar(far []transport.Backend, host uint64, refusals []err
 // all ranks.
 func (e *Engine) propose(name string, b transport.Backend, host uint64) (n *network, err error) {
 	n = &network{Backend: b}
-	mine := card{transport: []byte(name), host: host, budget: e.settings.UnexpectedBudget}
+	mine := card{transport: []byte(name), host: host, budget: e.settings.UnexpectedBudget, recording: e.recordingPlan()}
 	for index := range cmp.Or(e.settings.Devices, min(e.job.Info().CPUs, autoDevices)) {
 		var address []byte
 		if b.Open != nil && mine.problem == nil {

@@ -71,6 +71,8 @@ type device struct {
 	endpoint  int
 	// ports has one for each of the engine's networks.
 	ports []*port
+	// These are its part of the rank's [Engine.Counters].
+	retries, delayed, unexpected int64
 
 	_ [128]byte
 }

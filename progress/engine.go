@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/meter"
 	"github.com/gompi/gompi/internal/settings"
 	"github.com/gompi/gompi/internal/sharedmem"
 	"github.com/gompi/gompi/matching"
@@ -21,6 +22,8 @@ type Engine struct {
 	// seated is set once some channel has had several members in one rank.
 	seated atomic.Bool
 	table  *matching.Table[*op]
+	// meter is nil unless the job is recorded.
+	meter *meter.Recorder
 	// devices are those opened at the start. See allDevices.
 	devices []*device
 	// peers is indexed by rank.
@@ -40,7 +43,9 @@ type Engine struct {
 	_      [128]byte
 	// awaited is the sum of the devices'.
 	awaited atomic.Int32
-	_       [128]byte
+	// sleeps counts the times that a waiter has parked.
+	sleeps atomic.Int64
+	_      [128]byte
 	// reserve is the part of the budget for unexpected messages that is not lent.
 	reserve atomic.Int64
 
@@ -67,9 +72,10 @@ type Engine struct {
 	noteStopped  func()
 	firstUnheard atomic.Pointer[error]
 	// tables are those of opened channels.
-	tables  [Tables]atomic.Pointer[matching.Table[*op]]
-	hearing hearing
-	ledger  ledger
+	tables    [Tables]atomic.Pointer[matching.Table[*op]]
+	hearing   hearing
+	ledger    ledger
+	recording recording
 	// unwatch ends watchForHangs.
 	unwatch func()
 

@@ -119,5 +119,6 @@ func start(job bootstrap.Job, s settings.Settings, c candidates) (*Engine, error
 		d.launch()
 	}
 	e.workers.Go(e.monitor)
+	e.startRecording()
 	return e, nil
 }

@@ -100,7 +100,7 @@ func (l *link) leased(key Key, b *body) bool {
 		if g, ok := l.grants[key]; ok {
 			le.mapped, le.ops = g.memory.buf, 0
 		}
-	} else if m, ok := l.port.(transport.Mapper); ok {
+	} else if m, ok := backEnd(l.port).(transport.Mapper); ok {
 		if mapped := m.Map(l.endpoint, remote); uint64(len(mapped)) == size && (le.access&Atomic == 0 || aligned(mapped)) {
 			le.mapped = mapped
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gompi/gompi/internal/meter"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -36,6 +37,8 @@ type link struct {
 	starved bool
 	// unfunded is set until the first credit of a late link comes; see fund.
 	unfunded bool
+	// traffic is nil unless the job is recorded.
+	traffic *meter.Traffic
 
 	// window is all the credit that the peer was given, and owed what is free
 	// but not returned yet. taken counts the eager messages that were received.
@@ -78,6 +81,9 @@ func (d *device) newLink(endpoint int) *link {
 		dev: d, endpoint: endpoint, rank: rank, loop: endpoint == d.endpoint, direct: endpoint != d.endpoint,
 		port: p.Device, limits: &p.limits, eagerBelow: p.eagerBelow(),
 	}
+	if e.meter != nil {
+		l.traffic = e.meter.Peer(rank)
+	}
 	d.links.Set(endpoint, l)
 	d.used = append(d.used, l)
 	l.fund()
@@ -94,12 +100,16 @@ func (l *link) transmit(h transport.Header, payload []byte, more bool) bool {
 	return l.dev.accepted(l.port.Send(l.endpoint, h, payload, more))
 }
 
-// accepted notes the back end's answer to a Send, and reports whether it took it.
+// accepted notes the back end's answer to a post, and reports whether it took it.
 func (d *device) accepted(status transport.Status) bool {
+	if status == transport.Retry {
+		d.retries++
+		return false
+	}
 	if status == transport.Held {
 		d.setHolding(1)
 	}
-	return status != transport.Retry
+	return true
 }
 
 // post sends a control message now or later. It needs no credit.

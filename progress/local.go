@@ -22,6 +22,9 @@ func (l *link) clearLoop() bool { return l.loop && l.messages.head == nil && !l.
 
 // deliver passes a message round a loop.
 func (l *link) deliver(h transport.Header, payload []byte) {
+	if l.traffic != nil {
+		l.countMessage(h, payload)
+	}
 	if d := l.dev; d.desks == nil || !d.desk(h.A).serve(h, payload) {
 		d.Received(l.endpoint, h, payload)
 	} else if l.repay(h.A, 1, eagerCost(len(payload))) {

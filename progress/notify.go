@@ -56,7 +56,7 @@ func (o *op) notify(to Completion, id uint64) { o.rare, o.notifies, o.to, o.id =
 
 // onlyNotifies reports whether a completion is all that is rare about an op in the table.
 func (o *op) onlyNotifies() bool {
-	return o.to != nil && o.kind == kindReceive && o.watch == nil && o.packet == nil && o.annex == nil && !o.berth.Taken()
+	return o.to != nil && o.kind == kindReceive && o.watch == nil && o.packet == nil && o.annex == nil && o.charge == nil && !o.berth.Taken()
 }
 
 // reportAll is report for such ops, which have succeeded.

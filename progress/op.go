@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/gompi/gompi/internal/meter"
 	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/matching"
@@ -95,6 +96,8 @@ type extra struct {
 	// packet holds the buffer, if that is borrowed.
 	packet *packetpool.Packet
 	annex  *Annex
+	// charge is what the op counts for in a profile.
+	charge *meter.Pending
 }
 
 func (o *op) isMessage() bool { return o.kind >= kindEager }
@@ -116,6 +119,9 @@ func (o *op) complete() {
 
 // announce completes an op that somebody may be watching.
 func (o *op) announce() {
+	if o.charge != nil {
+		o.settle(o.charge)
+	}
 	if o.rouse(); o.watch != nil {
 		o.watch.fire(o)
 	} else {

@@ -105,3 +105,19 @@ func WithTimeout(d time.Duration) Option {
 func WithCheck(on bool) Option {
 	return func(s *settings.Settings) { s.Check = on }
 }
+
+// WithProfile has the job write profile.json and report.html to a directory. Only rank
+// 0's setting counts, as with the other options for recording.
+func WithProfile(dir string) Option {
+	return func(s *settings.Settings) { s.Profile = dir }
+}
+
+// WithTrace has the job write its timeline to a file, which Perfetto opens.
+func WithTrace(file string) Option {
+	return func(s *settings.Settings) { s.Trace = file }
+}
+
+// WithTraceEvents bounds the events of a trace, which the ranks share equally.
+func WithTraceEvents(n int) Option {
+	return func(s *settings.Settings) { s.TraceEvents = n }
+}

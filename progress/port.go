@@ -61,6 +61,9 @@ func (e *Engine) newDevice(index int, ports []transport.Device) *device {
 		most = max(most, lateLinks)
 	}
 	for i, p := range ports {
+		if e.meter != nil {
+			p = &meteredPort{p, d}
+		}
 		d.ports = append(d.ports, newPort(p, e.settings.EagerLimit))
 		d.eagerBelow = max(d.eagerBelow, d.ports[i].eagerBelow())
 		p.Start(d.endpoint, transport.Peers{Bound: MaxDevices * len(e.peers), Most: most, Address: e.address})

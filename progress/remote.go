@@ -96,6 +96,9 @@ func (c *Channel) postRemote(l *link, t *terms, local []byte, to Target, result 
 	if (!mapped || t.notifies) && !o.Queue && (busy || !l.clear()) {
 		return Retry, nil
 	}
+	if l.traffic != nil {
+		l.countOrder(t.action, int(t.size), nil)
+	}
 	if mapped {
 		if t.touch(le.mapped[t.offset:][:t.size], local, result); t.action == actGet {
 			return Done, nil

@@ -227,7 +227,7 @@ func (l *link) postRemote(p *parcel) bool {
 	if ord := t.order; ord != nil {
 		remote.Offset, remote.Operand, remote.Compare = ord.offset, ord.operand, ord.compare
 	}
-	return l.port.Post(remote) != transport.Retry
+	return l.dev.accepted(l.port.Post(remote))
 }
 
 // Finished implements [transport.Handler].

@@ -42,13 +42,22 @@ func (r Request) Wait() (Status, error) {
 		return Status{}, nil
 	}
 	if r.op.pending(r.use) {
-		if r.op.task {
-			r.op.dev.engine.sleep(1, func(int) Request { return r }, nil)
+		if r.op.dev.engine.meter == nil {
+			r.block()
+		} else {
+			r.timed(Request.block, false)
 		}
-		r.await(nil)
 	}
 	r.op.dev.release()
 	return r.collect()
+}
+
+// block returns once r is not pending.
+func (r Request) block() {
+	if r.op.task {
+		r.op.dev.engine.sleep(1, func(int) Request { return r }, nil)
+	}
+	r.await(nil)
 }
 
 // finish is Wait for the request of a blocking call, whose context nobody else
@@ -130,8 +139,12 @@ func consumeRun[H Handle](requests []H) (n int) {
 // Test makes progress without blocking. If the operation has completed, it
 // reports true and consumes the request as Wait does.
 func (r Request) Test() (bool, Status, error) {
-	if r.Pending() {
+	switch {
+	case !r.Pending():
+	case r.op.dev.engine.meter == nil:
 		r.op.dev.glance()
+	default:
+		r.timed(func(r Request) { r.op.dev.glance() }, true)
 	}
 	if r.Pending() {
 		return false, Status{}, nil

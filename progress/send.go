@@ -154,7 +154,9 @@ func (l *link) dispatch(o *op, h transport.Header, payload []byte) {
 	p := l.dev.parcels.get()
 	p.header, p.payload, p.send = h, payload, o
 	o.parcel, o.link = p, l
-	l.enqueue(&l.messages, p)
+	if l.enqueue(&l.messages, p); !l.loop {
+		l.dev.delayed++
+	}
 }
 
 // dispatched completes the send o if its envelope was all of it.

@@ -78,6 +78,7 @@ func (d *device) file(m *op) *op {
 	l := m.link
 	r := m.table().Arrive(&m.entry, d.arrivals)
 	if l.surprised = r == nil; l.surprised {
+		d.unexpected++
 		return nil
 	}
 	return r.Value

@@ -3,6 +3,7 @@ package progress
 import (
 	"time"
 
+	"github.com/gompi/gompi/internal/meter"
 	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/spin"
 )
@@ -133,6 +134,7 @@ func (r Request) await(ch *Channel) {
 // outcome. It skips zero requests, and returns -1 if there are no others.
 func WaitAny[H Handle](requests []H) (int, Status, error) {
 	var p pacer
+	var timed meter.Wait // It counts for the request that ends it.
 	for {
 		var d *device
 		for i, h := range requests {
@@ -142,13 +144,18 @@ func WaitAny[H Handle](requests []H) (int, Status, error) {
 				}
 				d = r.op.dev
 			} else if r.op != nil {
-				requests[i] = H{}
+				if requests[i] = (H{}); timed.Begun() {
+					timed.End(r.charged(), false)
+				}
 				s, err := r.Wait()
 				return i, s, err
 			}
 		}
 		if d == nil {
 			return -1, Status{}, nil
+		}
+		if m := d.engine.meter; m != nil && !timed.Begun() {
+			timed = m.Wait()
 		}
 		d.engine.pollOthers(d)
 		if p.after(d, d.poll(false)) == park {

@@ -75,6 +75,7 @@ func (e *Engine) sleep(n int, request func(int) Request, expiry <-chan struct{})
 	if !s.enlist(n, request) {
 		expiry = closedChannel
 	}
+	e.sleeps.Add(1)
 	summons, w := e.hearing.attend(n, request)
 	s.park(expiry, summons, nil)
 	e.hearing.dismiss(w)

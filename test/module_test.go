@@ -73,12 +73,12 @@ func TestAPILinksLittle(t *testing.T) {
 
 // mayImport lists, for each top-level directory, those that it may import from.
 var mayImport = map[string][]string{
-	"api":        {"api", "progress", "transport", "internal"},
-	"progress":   {"matching", "packetpool", "transport", "internal"},
+	"api":        {"api", "progress", "profile", "transport", "internal"},
+	"progress":   {"matching", "packetpool", "profile", "transport", "internal"},
 	"transport":  {"transport", "packetpool", "internal"},
 	"matching":   {"internal"},
 	"packetpool": {"internal"},
-	"internal":   {"internal", "transport"},
+	"internal":   {"internal", "profile", "transport"},
 	"cmd":        {"internal"},
 	"examples":   {"api", "progress", "examples"},
 	"bench":      {"api", "progress", "matching", "packetpool", "transport"},

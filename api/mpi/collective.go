@@ -51,7 +51,7 @@ func BcastAlloc[T any](c *Comm, buf []T, root int) ([]T, error) {
 		if err != nil {
 			return err
 		}
-		if t.Rank() != root {
+		if d.uncounted = n; t.Rank() != root {
 			buf = make([]T, n)
 		}
 		return t.Bcast(bytesOf(buf), root)
@@ -145,7 +145,7 @@ func Ialltoall[T any](c *Comm, dst, src []T) Request {
 
 func describeAlltoall[T any](d *call, c *Comm, dst, src []T) {
 	describe[T](d, c, kindAlltoall, 0, len(src)/max(c.Size(), 1))
-	if len(dst) != len(src) || len(src) != d.count*c.Size() {
+	if d.uncounted = len(src) - d.count; len(dst) != len(src) || len(src) != d.count*c.Size() {
 		d.refuse("dst has %d elements and src %d, not %d equal blocks each", len(dst), len(src), c.Size())
 	} else if clashes(dst, src, dst) {
 		d.bad = cmp.Or(d.bad, errOverlap)

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gompi/gompi/internal/collective"
+	"github.com/gompi/gompi/internal/meter"
 	"github.com/gompi/gompi/progress"
 )
 
@@ -32,8 +33,11 @@ type shared struct {
 	firsts []int
 	lane   uint32
 	// perNode is the size of its nodes; see package collective.
-	perNode    int
-	freed      atomic.Bool
+	perNode int
+	// diverted is set if it is freed or recorded, so that fast paths need one test for both.
+	freed, diverted atomic.Bool
+	// meter is nil unless the job is recorded.
+	meter      *meter.Scope
 	attributes attributes
 
 	// busy is 1 while a collective takes its place or, if it blocks, runs. That one
@@ -57,6 +61,10 @@ func (env *Env) newComm(g progress.Group, perNode int, ids idBlock, lane uint32,
 	c.shared = s
 	c.direct = env.engine.Channel(g, uint64(s.id)<<1, lane)
 	c.direct.Owner = c
+	if m := env.engine.Meter(); m != nil {
+		s.meter = m.Scope(c.Name(), c.Size(), c.Rank())
+		s.diverted.Store(true)
+	}
 	return c
 }
 
@@ -195,7 +203,7 @@ func (c *Comm) Free() error {
 		return c.fault("Free", fmt.Errorf("%w: the communicator is predefined", ErrArgument))
 	}
 	err := c.shared.attributes.end()
-	if c.shared.freed.Swap(true) {
+	if c.shared.diverted.Store(true); c.shared.freed.Swap(true) {
 		err = errFreed
 	} else {
 		c.shared.retire()

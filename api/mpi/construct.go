@@ -229,7 +229,7 @@ func (c *Comm) Create(ranks []int, tag int) (created *Comm, err error) {
 	if d.bad != nil {
 		return nil, c.fault(d.kind.name, d.bad)
 	}
-	err = c.play(&d, new(collective.Round), func(t *team) error {
+	err = c.meteredPlay(&d, new(collective.Round), func(t *team) error {
 		env, sum := c.shared.env, crc64.Checksum(bytesOf(ranks), crc64.MakeTable(crc64.ECMA))
 		charter := scratch[uint64](t, 2)
 		if own == 0 {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gompi/gompi/internal/meter"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/progress"
 )
@@ -296,6 +297,7 @@ func (g *Continuations) Wait() error {
 	}
 	g.polling.Lock()
 	defer g.endPoll()
+	defer g.comm.shared.meter.Begin("Continuations").End(meter.Outcome{})
 	for {
 		if complete, err := g.outcome(); complete {
 			return err
@@ -316,7 +318,7 @@ func (g *Continuations) Wait() error {
 // Request returns one that completes as Wait would return, so that a group can be
 // waited for with others, or continued itself. It runs no poll-only callbacks.
 func (g *Continuations) Request() Request {
-	watcher := make(chan progress.Promise, 1)
+	call, watcher := g.comm.shared.meter.Begin("Continuations"), make(chan progress.Promise, 1)
 	r, p := g.comm.direct.Promise(func() { g.unwatch(<-watcher) })
 	g.lock.Lock()
 	complete := len(g.free) == len(g.all)
@@ -330,7 +332,7 @@ func (g *Continuations) Request() Request {
 	if watcher <- p; complete {
 		p.Resolve(progress.Status{}, err)
 	}
-	return g.comm.request("Continuations", r)
+	return charged(call, g.comm.request("Continuations", r), meter.Outcome{})
 }
 
 // unwatch cancels a watcher, unless it is being given the group's errors.

@@ -70,12 +70,14 @@ func IsendLayout[T any](c *Comm, src Layout[T], dest, tag int) Request {
 	case src.form().Dense() || dest == ProcNull:
 		return Isend(c, src.span(), dest, tag)
 	}
-	packed := stage(src.Len() * sizeOf[T]())
+	call, bytes := c.shared.meter.Begin("Isend"), src.Len()*sizeOf[T]()
+	packed := stage(bytes)
 	src.view().Pack(*packed, sizeOf[T]())
-	return c.then(Request(c.direct.Isend(*packed, t, dest, tag, progress.Standard)), "Send", func(_ int, err error) error {
+	r := c.then(Request(c.direct.Isend(*packed, t, dest, tag, progress.Standard)), "Send", func(_ int, err error) error {
 		unstage(packed)
 		return err
 	})
+	return charged(call, r, sent(bytes, dest, tag, nil))
 }
 
 // IrecvLayout is [Irecv] into the elements of a layout. A short message fills the
@@ -89,12 +91,13 @@ func IrecvLayout[T any](c *Comm, dst Layout[T], source, tag int) Request {
 		return Irecv(c, dst.span(), source, tag)
 	}
 	to, size := dst.view(), sizeOf[T]()
-	packed := stage(dst.Len() * size)
-	return c.then(Request(c.direct.Irecv(*packed, t, source, tag)), "Recv", func(count int, err error) error {
+	call, packed := c.shared.meter.Begin("Irecv"), stage(dst.Len()*size)
+	r := c.then(Request(c.direct.Irecv(*packed, t, source, tag)), "Recv", func(count int, err error) error {
 		to.Unpack((*packed)[:count*size], size)
 		unstage(packed)
 		return err
 	})
+	return receiving(call, r, t)
 }
 
 func carriesLayout[T any](c *Comm, op string, bad error) (*progress.Type, error) {
@@ -116,6 +119,7 @@ func AlltoallLayouts[T any](c *Comm, dst, src []Layout[T]) error {
 		d.refuse("dst has %d layouts and src %d, for %d ranks", len(dst), len(src), c.Size())
 	}
 	for i := 0; d.bad == nil && i < len(dst); i++ {
+		d.uncounted += src[i].Len()
 		if d.bad = cmp.Or(dst[i].unwritable(), src[i].err); i == c.Rank() && dst[i].Len() != src[i].Len() {
 			d.refuse("the caller's own layout has %d elements in dst and %d in src", dst[i].Len(), src[i].Len())
 		}

@@ -23,11 +23,12 @@ type Status struct {
 // or only after the receive is posted.
 func Send[T any](c *Comm, buf []T, dest, tag int) error {
 	t := cached[T](c)
-	if t == nil || c.shared.freed.Load() {
-		var err error
-		if t, err = carries[T](c, "Send"); err != nil {
+	if t == nil || c.shared.diverted.Load() {
+		t, err := carries[T](c, "Send")
+		if err != nil {
 			return err
 		}
+		return c.meteredSend("Send", bytesOf(buf), t, dest, tag, progress.Standard)
 	}
 	return c.direct.Send(bytesOf(buf), t, dest, tag, progress.Standard)
 }
@@ -38,17 +39,18 @@ func Ssend[T any](c *Comm, buf []T, dest, tag int) error {
 	if err != nil {
 		return err
 	}
-	return c.direct.Send(bytesOf(buf), t, dest, tag, progress.Synchronous)
+	return c.meteredSend("Ssend", bytesOf(buf), t, dest, tag, progress.Synchronous)
 }
 
 // Recv receives a message of at most len(buf) elements.
 func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
 	t := cached[T](c)
-	if t == nil || c.shared.freed.Load() {
-		var err error
-		if t, err = carries[T](c, "Recv"); err != nil {
+	if t == nil || c.shared.diverted.Load() {
+		t, err := carries[T](c, "Recv")
+		if err != nil {
 			return Status{}, err
 		}
+		return c.meteredRecv(bytesOf(buf), t, source, tag)
 	}
 	s, err := c.direct.Recv(bytesOf(buf), t, source, tag)
 	return Status(s), err
@@ -56,25 +58,32 @@ func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
 
 // RecvAlloc receives a message of any length into a new slice.
 func RecvAlloc[T any](c *Comm, source, tag int) ([]T, Status, error) {
-	m, s, err := Mprobe[T](c, source, tag)
+	t, err := carries[T](c, "RecvAlloc")
 	if err != nil {
-		return nil, s, err
+		return nil, Status{}, err
 	}
-	buf := make([]T, s.Count)
-	if s, err = m.Recv(buf); err != nil {
-		return nil, s, err
+	var buf []T
+	call := c.shared.meter.Begin("RecvAlloc")
+	m, s, err := c.direct.Claim(t, source, tag)
+	if err == nil {
+		buf = make([]T, s.Count)
+		s, err = m.Recv(bytesOf(buf))
 	}
-	return buf, s, nil
+	if call.End(received(s, t.Size, err)); err != nil {
+		buf = nil
+	}
+	return buf, Status(s), err
 }
 
 // Isend starts a [Send]. The caller must not change buf until it completes.
 func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
 	t := cached[T](c)
-	if t == nil || c.shared.freed.Load() {
-		var err error
-		if t, err = carries[T](c, "Isend"); err != nil {
+	if t == nil || c.shared.diverted.Load() {
+		t, err := carries[T](c, "Isend")
+		if err != nil {
 			return c.failed("Send", err)
 		}
+		return c.meteredIsend(bytesOf(buf), t, dest, tag)
 	}
 	return Request(c.direct.Isend(bytesOf(buf), t, dest, tag, progress.Standard))
 }
@@ -82,11 +91,12 @@ func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
 // Irecv starts a [Recv]. The caller must not touch buf until it completes.
 func Irecv[T any](c *Comm, buf []T, source, tag int) Request {
 	t := cached[T](c)
-	if t == nil || c.shared.freed.Load() {
-		var err error
-		if t, err = carries[T](c, "Irecv"); err != nil {
+	if t == nil || c.shared.diverted.Load() {
+		t, err := carries[T](c, "Irecv")
+		if err != nil {
 			return c.failed("Recv", err)
 		}
+		return c.meteredIrecv(bytesOf(buf), t, source, tag)
 	}
 	return Request(c.direct.Irecv(bytesOf(buf), t, source, tag))
 }
@@ -102,6 +112,9 @@ func Sendrecv[T any](c *Comm, dst []T, source, recvTag int, src []T, dest, sendT
 	}
 	if shared, _ := overlap(dst, src); shared && source != ProcNull && dest != ProcNull {
 		return Status{}, c.fault("Sendrecv", errOverlap)
+	}
+	if c.shared.meter != nil {
+		return c.meteredSendrecv(bytesOf(dst), source, recvTag, bytesOf(src), dest, sendTag, t)
 	}
 	s, err := c.direct.Sendrecv(bytesOf(dst), source, recvTag, bytesOf(src), dest, sendTag, t)
 	return Status(s), err

@@ -102,7 +102,7 @@ func IreduceScatter[T any](c *Comm, dst, src []T, op Op[T]) Request {
 
 func describeReduceScatter[T any](d *call, c *Comm, dst, src []T, op Op[T]) {
 	describeBlocks(d, c, kindReduceScatter, 0, true, src, dst)
-	if d.bad == nil && op == nil {
+	if d.uncounted = len(src) - d.count; d.bad == nil && op == nil {
 		d.bad = errNilOp
 	}
 }

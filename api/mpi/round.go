@@ -41,6 +41,8 @@ type call struct {
 	// root is zero if there is none. count is the length on which all ranks agree,
 	// in elements, and zero if there is none.
 	root, count int
+	// uncounted is how many more elements the caller's own part has, for a profile.
+	uncounted int
 	// bad is what is wrong with the arguments.
 	bad error
 	// tag is the call's place in the communicator's order, from one. Its messages have
@@ -96,6 +98,9 @@ func collect(c *Comm, d *call, body func(*team) error) error {
 	if d.blocks = true; s.round == nil {
 		s.round = new(collective.Round)
 	}
+	if s.meter != nil {
+		return c.meteredPlay(d, s.round, body)
+	}
 	return c.play(d, s.round, body)
 }
 
@@ -107,9 +112,9 @@ func launch(c *Comm, d *call, body func(*team) error) Request {
 	if c.shared.leave(); d.bad != nil {
 		return c.failed(d.kind.blocking(), c.play(d, new(collective.Round), nil))
 	}
-	own := *d
+	own, call, outcome := *d, c.beginLaunch(d.kind), moved(d.bytes(), nil)
 	var cancelled atomic.Pointer[error]
-	return c.request(d.kind.blocking(), c.collective().Go(func() (progress.Status, error) {
+	r := c.request(d.kind.blocking(), c.collective().Go(func() (progress.Status, error) {
 		r := spareRounds.Get().(*collective.Round)
 		err := c.play(&own, r, body)
 		if err == nil {
@@ -123,6 +128,7 @@ func launch(c *Comm, d *call, body func(*team) error) Request {
 		cancelled.Store(&why)
 		c.revoke(why)
 	}))
+	return charged(call, r, outcome)
 }
 
 // spareRounds serves the collectives that do not block.

@@ -30,7 +30,7 @@ func Igatherv[T any](c *Comm, dst *Blocks[T], src []T, root int) Request {
 
 func describeGatherv[T any](d *call, c *Comm, k *kind, root int, usesDst bool, dst *Blocks[T], src []T) {
 	describe[T](d, c, k, root, 0)
-	if usesDst {
+	if d.uncounted = len(src); usesDst {
 		dst.checkDestination(d, c, src, src)
 	}
 }
@@ -89,7 +89,7 @@ func ScattervAlloc[T any](c *Comm, src *Blocks[T], root int) (dst []T, err error
 		} else if n, err = t.Count(root); err != nil {
 			return err
 		}
-		dst = make([]T, n)
+		dst, d.uncounted = make([]T, n), n
 		return scatterv(t, dst, src, root)
 	})
 	if err != nil {
@@ -100,7 +100,7 @@ func ScattervAlloc[T any](c *Comm, src *Blocks[T], root int) (dst []T, err error
 
 func describeScatterv[T any](d *call, c *Comm, dst []T, src *Blocks[T], root int) {
 	describe[T](d, c, kindScatterv, root, 0)
-	if c.Rank() == root && src.checkSource(d, c.Size()) {
+	if d.uncounted = len(dst); c.Rank() == root && src.checkSource(d, c.Size()) {
 		src.checkOwn(d, root, dst)
 	}
 }
@@ -171,6 +171,9 @@ func describeAlltoallv[T any](d *call, c *Comm, dst, src *Blocks[T]) {
 	describe[T](d, c, kindAlltoallv, 0, 0)
 	if !src.checkSource(d, c.Size()) {
 		return
+	}
+	for _, n := range src.Counts {
+		d.uncounted += n
 	}
 	if dst.checkDestination(d, c, src.Block(c.Rank()), src.Data); d.bad != nil || dst == src {
 		return

@@ -63,6 +63,8 @@ func openWindow[T any](c *Comm, op string, buf []T, bad error) (w *Window[T], er
 	if w.comm, err = c.Split(0, 0); err != nil { // A duplicate would inherit attributes.
 		return nil, cmp.Or(bad, c.named(op, err))
 	}
+	w.comm.SetLabel("window")
+	w.diverted.Store(w.comm.Recorded())
 	env, panes := c.shared.env, make([]pane, c.Size())
 	own := pane{length: len(buf), size: sizeOf[T](), signature: typeOf[T]().Signature}
 	if bad == nil {
@@ -113,6 +115,7 @@ func (w *Window[T]) abandon() error {
 		err = errors.Join(err, errStillLocked)
 	}
 	w.freed.Store(true)
+	w.diverted.Store(true)
 	return err
 }
 
@@ -203,12 +206,13 @@ type reach struct {
 	core *window.Window
 	// lengths holds each rank's, in elements.
 	lengths []int
-	freed   atomic.Bool
+	// diverted is set if the window is freed or recorded.
+	freed, diverted atomic.Bool
 }
 
 // known is target for the usual case, in which it is not nil. It inlines.
 func (r *reach) known(rank, offset, n int) *window.Target {
-	if uint(rank) < uint(len(r.lengths)) && offset >= 0 && n <= r.lengths[rank]-offset && !r.freed.Load() {
+	if uint(rank) < uint(len(r.lengths)) && offset >= 0 && n <= r.lengths[rank]-offset && !r.diverted.Load() {
 		return r.core.Known(rank)
 	}
 	return nil

@@ -5,34 +5,39 @@ import (
 	"fmt"
 
 	"github.com/gompi/gompi/api/internal/window"
+	"github.com/gompi/gompi/internal/meter"
 )
 
 // Put starts a copy of src to the elements from offset of rank target.
-func Put[T any](w *Window[T], src []T, target, offset int) (err error) {
-	var t *window.Target
+func Put[T any](w *Window[T], src []T, target, offset int) error {
 	if w != nil {
-		t = w.known(target, offset, len(src))
-	}
-	if t == nil {
-		if t, err = w.target("Put", target, offset, len(src)); t == nil {
-			return err
+		if t := w.known(target, offset, len(src)); t != nil {
+			return w.named("Put", t.Put(bytesOf(src), offset*sizeOf[T]()))
 		}
 	}
-	return w.named("Put", t.Put(bytesOf(src), offset*sizeOf[T]()))
+	t, err := w.target("Put", target, offset, len(src))
+	if t == nil {
+		return err
+	}
+	call, buf := w.begin("Put"), bytesOf(src)
+	w.copied(t, target, len(buf), 0)
+	return w.end(call, "Put", len(buf), t.Put(buf, offset*sizeOf[T]()))
 }
 
 // Get starts to fill dst with the elements from offset of rank target.
-func Get[T any](w *Window[T], dst []T, target, offset int) (err error) {
-	var t *window.Target
+func Get[T any](w *Window[T], dst []T, target, offset int) error {
 	if w != nil {
-		t = w.known(target, offset, len(dst))
-	}
-	if t == nil {
-		if t, err = w.target("Get", target, offset, len(dst)); t == nil {
-			return err
+		if t := w.known(target, offset, len(dst)); t != nil {
+			return w.named("Get", t.Get(bytesOf(dst), offset*sizeOf[T]()))
 		}
 	}
-	return w.named("Get", t.Get(bytesOf(dst), offset*sizeOf[T]()))
+	t, err := w.target("Get", target, offset, len(dst))
+	if t == nil {
+		return err
+	}
+	call, buf := w.begin("Get"), bytesOf(dst)
+	w.copied(t, target, 0, len(buf))
+	return w.end(call, "Get", len(buf), t.Get(buf, offset*sizeOf[T]()))
 }
 
 // Word is any type that windows can change atomically.
@@ -80,7 +85,9 @@ func Accumulate[T Word](w *Window[T], src []T, target, offset int, op AtomicOp) 
 	if t == nil {
 		return err
 	}
-	return w.named("Accumulate", t.Accumulate(kind, window.Op(op), bytesOf(src), offset*sizeOf[T]()))
+	call, buf := w.begin("Accumulate"), bytesOf(src)
+	w.copied(t, target, len(buf), 0)
+	return w.end(call, "Accumulate", len(buf), t.Accumulate(kind, window.Op(op), buf, offset*sizeOf[T]()))
 }
 
 // FetchAndOp is [Accumulate] for one element, but waits, and returns its former value.
@@ -97,13 +104,15 @@ func CompareAndSwap[T Word](w *Window[T], expected, replacement T, target, offse
 	return fetch(w, "CompareAndSwap", window.CompareSwap, []T{replacement, expected}, target, offset)
 }
 
-func fetch[T Word](w *Window[T], call string, op window.Op, operands []T, target, offset int) (T, error) {
-	t, err := w.target(call, target, offset, 1)
+func fetch[T Word](w *Window[T], name string, op window.Op, operands []T, target, offset int) (T, error) {
+	t, err := w.target(name, target, offset, 1)
 	if t == nil {
 		return 0, err
 	}
+	call := w.begin(name)
+	w.copied(t, target, sizeOf[T](), 0)
 	bits, err := t.Fetch(window.KindOf[T](), op, bytesOf(operands), offset*sizeOf[T]())
-	return view[T](One(&bits), 1)[0], w.named(call, err) // All supported platforms are little-endian.
+	return view[T](One(&bits), 1)[0], w.end(call, name, sizeOf[T](), err) // All supported platforms are little-endian.
 }
 
 // Flush waits until the caller's accesses to rank target are complete, there too.
@@ -117,7 +126,8 @@ func (w *Window[T]) Flush(target int) error {
 	if t == nil {
 		return err
 	}
-	return w.named("Flush", t.Flush())
+	call := w.begin("Flush")
+	return w.end(call, "Flush", 0, t.Flush())
 }
 
 // FlushAll is [Window.Flush] for every rank.
@@ -127,8 +137,9 @@ func (w *Window[T]) flushAll(op string) error {
 	if err := w.unusable(); err != nil {
 		return w.fault(op, err)
 	}
-	if err := w.core.FlushAll(); err != nil {
-		return w.named(op, err)
+	call := w.begin(op)
+	if err := w.end(call, op, 0, w.core.FlushAll()); err != nil {
+		return err
 	}
 	return w.comm.direct.Err(op, 0)
 }
@@ -172,6 +183,7 @@ func (w *Window[T]) locking(op string, f func(*window.Target, window.Mode) error
 	if t == nil {
 		return err
 	}
+	defer w.begin(op).End(meter.Outcome{})
 	if err = f(t, mode); errors.Is(err, window.ErrNotLocked) {
 		return w.fault(op, err)
 	}

@@ -35,6 +35,8 @@ directory, an import path or .go files) that is built once.
   -timeout TIME    end the job after TIME, such as 90 or 1m30s, with status 124,
                    and say what each rank waits for, as SIGQUIT does
   -check           compare collectives, buffer no send, report requests left
+  -profile DIR     sum up calls and traffic in DIR/report.html and profile.json
+  -trace FILE      write a timeline of all ranks, which Perfetto opens
   -version         print the version
 
 The usual spellings of Open MPI's mpirun and Hydra's mpiexec work too.
@@ -74,6 +76,8 @@ var flags = []flag{
 	{"tag-output l prepend-rank", 0, func(c *commandLine, _ []string) error { c.TagOutput = true; return nil }},
 	{"timeout", 1, func(c *commandLine, v []string) (err error) { c.Timeout, err = parseTimeout(v[0]); return err }},
 	{"check", 0, switchOn(settings.CheckVariable)},
+	{"profile", 1, output(settings.ProfileVariable)},
+	{"trace", 1, output(settings.TraceVariable)},
 	// These ask for what gompirun always does.
 	{"oversubscribe allow-run-as-root genvall envall", 0, func(*commandLine, []string) error { return nil }},
 	{"version V", 0, func(*commandLine, []string) error { return errVersion }},
@@ -134,6 +138,16 @@ func setting(variable string) func(*commandLine, []string) error {
 		c.Environ = append(c.Environ, entry)
 		_, err := settings.Load([]string{entry})
 		return err
+	}
+}
+
+// output returns the action of a flag that names where to write.
+func output(variable string) func(*commandLine, []string) error {
+	return func(c *commandLine, v []string) error {
+		if strings.TrimSpace(v[0]) == "" || v[0][0] == '-' {
+			return errors.New("want a path")
+		}
+		return setting(variable)(c, v)
 	}
 }
 

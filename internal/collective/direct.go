@@ -9,6 +9,15 @@ import "github.com/gompi/gompi/internal/quick"
 // their caches, and so is better written past them.
 const streamFrom = 32 << 20
 
+// shown returns used bytes, from at, of the n that a rank has in the present step. The
+// profile counts them as read.
+func (t *Team) shown(rank, n, at, used int) []byte {
+	if rank != t.rank {
+		t.ch.Copied(t.member(rank), 0, used)
+	}
+	return t.board.payload(rank, n)[at:][:used]
+}
+
 // copyOut copies from a board into an output of the given size. The caller will
 // soon read next.
 func (t *Team) copyOut(dst, src, next []byte, output int) {
@@ -42,7 +51,7 @@ func (t *Team) bcastDirect(buf []byte, root int) error {
 		if err := t.read(root, false); err != nil {
 			return err
 		}
-		t.copyOut(piece, t.board.payload(root, len(piece)), nil, len(buf))
+		t.copyOut(piece, t.shown(root, len(piece), 0, len(piece)), nil, len(buf))
 	}
 	return nil
 }
@@ -54,7 +63,7 @@ func (t *Team) swapBlocks(dst, src []byte, at, n int) error {
 		return err
 	}
 	for rank := range t.size {
-		quick.Copy(dst[rank*n:], t.board.payload(rank, len(src))[at:][:n])
+		quick.Copy(dst[rank*n:], t.shown(rank, len(src), at, n))
 	}
 	return nil
 }
@@ -68,7 +77,7 @@ func (t *Team) allgatherDirect(dst *Blocks, own []byte) error {
 		for rank := range t.size {
 			piece := clip(dst.at(rank), at, baySize)
 			if rank != t.rank {
-				t.copyOut(piece, t.board.payload(rank, len(piece)), nil, len(dst.buf))
+				t.copyOut(piece, t.shown(rank, len(piece), 0, len(piece)), nil, len(dst.buf))
 			} else if len(piece) > 0 && &piece[0] != &own[at] {
 				t.copyOut(piece, clip(own, at, baySize), clip(own, at+baySize, baySize), len(dst.buf))
 			}
@@ -100,7 +109,7 @@ func (t *Team) dealt(rank int, src *Blocks, at, n int) []byte {
 	if rank == t.rank {
 		return clip(src.at(rank), at, n)
 	}
-	return t.board.payload(rank, t.size*n)[t.rank*n:][:n]
+	return t.shown(rank, t.size*n, t.rank*n, len(clip(src.at(t.rank), at, n)))
 }
 
 func (t *Team) alltoallDirect(dst, src []byte, block int) error {
@@ -152,18 +161,18 @@ func (t *Team) reduceDirect(dst, src []byte, op Op, wanted bool) error {
 	if err := t.readAll(); err != nil || len(src) == 0 {
 		return err
 	}
-	b, n := t.board, len(src)
+	n := len(src)
 	if t.size == 2 {
 		if t.rank == 0 {
-			op(dst, src, b.payload(1, n))
+			op(dst, src, t.shown(1, n, 0, n))
 		} else {
-			op(dst, b.payload(0, n), src)
+			op(dst, t.shown(0, n, 0, n), src)
 		}
 		return nil
 	}
 	t.operands = t.operands[:0]
 	for rank := range t.size {
-		t.operands = append(t.operands, operand{rank, b.payload(rank, n)})
+		t.operands = append(t.operands, operand{rank, t.shown(rank, n, 0, n)})
 	}
 	t.fold(op, dst, span{0, t.size})
 	return nil

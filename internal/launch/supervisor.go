@@ -13,6 +13,7 @@ import (
 
 	"github.com/gompi/gompi/internal/auth"
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/report"
 )
 
 // grace is how long processes get to exit by themselves once the job has ended,
@@ -27,6 +28,8 @@ type supervisor struct {
 	front  *bufio.Reader // The lifeline.
 	server *bootstrap.Server
 	output *output
+	// collector is nil in an agent, and if the job cannot start.
+	collector *report.Collector
 	// where starts the causes of an agent's failures.
 	where string
 
@@ -95,6 +98,9 @@ func (s *supervisor) runJob(cfg Config) (status int, err error) {
 	j.Environ = cfg.Environ
 	if j.Programs, err = s.prepare(cfg.Programs, spans); err != nil {
 		s.fail(startStatus(err), "%v", err)
+		parts, spans = []part{{}}, false
+	} else if err := s.startRecording(cfg); err != nil {
+		s.fail(statusFailure, "%v", err)
 		parts, spans = []part{{}}, false
 	} else if cfg.Timeout > 0 {
 		time.AfterFunc(cfg.Timeout, func() { s.inquire(statusTimeout, fmt.Sprintf("timed out after %v", cfg.Timeout)) })
@@ -185,11 +191,12 @@ func (s *supervisor) conclude() int {
 	abandon := s.drain()
 	f := s.server.Verdict()
 	if f == nil {
-		return 0
+		return s.finishRecording("", abandon)
 	}
 	select {
 	case <-s.output.reported:
 	case <-abandon:
 	}
+	s.finishRecording(f.Error(), abandon)
 	return f.Status()
 }

@@ -29,6 +29,8 @@ type Settings struct {
 	JoinTimeout      time.Duration
 	Timeout          time.Duration // Zero means none.
 	Check            bool
+	Profile, Trace   string // Empty means none.
+	TraceEvents      int
 	SingleCopy       bool
 	TCPInterface     string // Empty means automatic.
 	Verbs            verbs.Options

@@ -16,7 +16,7 @@ import (
 func TestDefaults(t *testing.T) {
 	want := Settings{
 		InlineLimit: Auto, EagerLimit: Auto, UnexpectedBudget: 64 << 20,
-		Packets: 4096, Spin: 200 * time.Microsecond, SingleCopy: true,
+		Packets: 4096, Spin: 200 * time.Microsecond, TraceEvents: 1e6, SingleCopy: true,
 		Silence: 30 * time.Second, JoinTimeout: 5 * time.Minute,
 	}
 	var blank []string
@@ -39,7 +39,7 @@ func TestVariablesThenOptions(t *testing.T) {
 	assert.Equal(t, Settings{
 		Silence: 30 * time.Second, JoinTimeout: 5 * time.Minute,
 		Transports: []string{"tcp", "shm"}, Devices: 64, InlineLimit: Auto,
-		UnexpectedBudget: 1 << 20, Packets: 8, Spin: time.Microsecond,
+		UnexpectedBudget: 1 << 20, Packets: 8, Spin: time.Microsecond, TraceEvents: 1e6,
 	}, got)
 }
 
@@ -121,6 +121,10 @@ func TestDocsListEveryRow(t *testing.T) {
 	docs, err := os.ReadFile("../../docs/settings.md")
 	require.NoError(t, err)
 	for _, r := range table {
-		assert.Contains(t, string(docs), fmt.Sprintf("| `%s` | `%s` | `%s` | %s | %s |\n", r.variable, r.option, r.initial, r.want, r.doc))
+		initial := "none"
+		if r.initial != "" {
+			initial = "`" + r.initial + "`"
+		}
+		assert.Contains(t, string(docs), fmt.Sprintf("| `%s` | `%s` | %s | %s | %s |\n", r.variable, r.option, initial, r.want, r.doc))
 	}
 }

@@ -18,6 +18,9 @@ const TransportVariable = "GOMPI_TRANSPORT"
 // CheckVariable is the one behind -check.
 const CheckVariable = "GOMPI_CHECK"
 
+// These are the ones behind -profile and -trace.
+const ProfileVariable, TraceVariable = "GOMPI_PROFILE", "GOMPI_TRACE"
+
 // transports names the built-in back ends.
 var transports = []string{"shm", "verbs", "tcp"}
 
@@ -175,6 +178,32 @@ var table = []row{
 		value:    toggle(func(s *Settings) *bool { return &s.Check }),
 	},
 	{
+		variable: ProfileVariable,
+		option:   "WithProfile",
+		doc:      "Where the job writes profile.json and report.html. Only rank 0's setting counts.",
+		want:     "a directory",
+		value:    path(func(s *Settings) *string { return &s.Profile }),
+	},
+	{
+		variable: TraceVariable,
+		option:   "WithTrace",
+		doc:      "Where the job writes its timeline. Only rank 0's setting counts.",
+		want:     "a file",
+		value:    path(func(s *Settings) *string { return &s.Trace }),
+	},
+	{
+		variable: "GOMPI_TRACE_EVENTS",
+		option:   "WithTraceEvents",
+		doc:      "The most events in a trace. Each rank has an equal share, and leaves out later ones.",
+		initial:  "1000000",
+		want:     "a count from 1 to 1000000000",
+		value: field[int]{
+			in:    func(s *Settings) *int { return &s.TraceEvents },
+			read:  strconv.Atoi,
+			allow: between[int](1, 1e9),
+		},
+	},
+	{
 		variable: "GOMPI_SHM_SINGLE_COPY",
 		option:   "WithSingleCopy",
 		doc:      "Whether shm may copy straight between processes, with process_vm_readv and process_vm_writev.",
@@ -238,4 +267,8 @@ func knownTransports(names []string) bool {
 
 func toggle(in func(*Settings) *bool) value {
 	return field[bool]{in: in, read: strconv.ParseBool, allow: func(bool) bool { return true }}
+}
+
+func path(in func(*Settings) *string) value {
+	return field[string]{in: in, read: parseText, allow: func(string) bool { return true }}
 }

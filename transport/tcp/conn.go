@@ -35,6 +35,8 @@ type conn struct {
 	in      buffer // The start of a message, or of a piece's header.
 	landing piece  // What is missing of a piece whose header has arrived.
 	bulk    bool   // The peer has lately sent pieces, and no long message.
+
+	retransmits int64 // The socket's, once that is closed.
 }
 
 // A joiner is the outcome of connecting, on its way to Poll.
@@ -100,6 +102,7 @@ func (d *device) disconnect(c *conn) {
 	}
 	if open {
 		d.watch(c)
+		c.retransmits = c.socket.retransmits()
 		c.socket.close()
 	}
 	c.in.release(d.packets)
@@ -107,6 +110,18 @@ func (d *device) disconnect(c *conn) {
 }
 
 func (c *conn) open() bool { return c.state == connected || c.state == draining }
+
+// Retransmits implements [transport.Retransmitter].
+func (d *device) Retransmits(peer int) int64 {
+	switch c := d.conns.Get(peer); {
+	case c == nil:
+		return 0
+	case c.open():
+		return c.socket.retransmits()
+	default:
+		return c.retransmits
+	}
+}
 
 // refuse answers a post that c cannot take now.
 func (c *conn) refuse() transport.Status {

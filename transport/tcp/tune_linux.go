@@ -22,3 +22,11 @@ func (s socket) unansweredFor() time.Duration {
 	}
 	return time.Duration(min(info.Last_ack_recv, info.Last_data_recv)) * time.Millisecond
 }
+
+func (s socket) retransmits() int64 {
+	info, err := unix.GetsockoptTCPInfo(int(s), unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return 0
+	}
+	return int64(info.Total_retrans)
+}
