@@ -67,8 +67,14 @@ func TestAPILinksLittle(t *testing.T) {
 	linked := goCommand(t, root, "list", "-deps", "./api/mpi")
 	require.Contains(t, linked, module+"/progress")
 	for _, path := range linked {
-		assert.NotRegexp(t, `^testing|testify|yaml|gompi/.*test$|ebpf|purego|^runtime/cgo|/internal/launch`, path)
+		assert.NotRegexp(t, `^testing|testify|yaml|ebpf|purego|^runtime/cgo|/internal/launch`, path)
+		assert.False(t, forTests(path), path)
 	}
+}
+
+// forTests reports whether a package is one that only tests import.
+func forTests(path string) bool {
+	return strings.HasSuffix(path, "test") && !strings.HasSuffix(path, "/contest")
 }
 
 // mayImport lists, for each top-level directory, those that it may import from.
@@ -88,15 +94,18 @@ func TestImportsRunOneWay(t *testing.T) {
 	edges := 0
 	for _, line := range goCommand(t, root, "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
 		paths := strings.Fields(line)
-		if strings.HasSuffix(paths[0], "test") { // Only tests import these.
+		if forTests(paths[0]) {
 			continue
 		}
 		from, _, _ := strings.Cut(strings.TrimPrefix(paths[0], module+"/"), "/")
+		if paths[0] == module+"/internal/collective" { // It lies above the engine.
+			from = "api"
+		}
 		for _, path := range paths[1:] {
 			if path, ok := strings.CutPrefix(path, module+"/"); ok {
 				to, _, _ := strings.Cut(path, "/")
 				assert.Contains(t, mayImport[from], to, "%s imports %s", paths[0], path)
-				assert.False(t, strings.HasSuffix(path, "test"), "%s imports %s", paths[0], path)
+				assert.False(t, forTests(path), "%s imports %s", paths[0], path)
 				edges++
 			}
 		}
