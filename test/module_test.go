@@ -74,7 +74,7 @@ func TestAPILinksLittle(t *testing.T) {
 
 // forTests reports whether a package is one that only tests import.
 func forTests(path string) bool {
-	return strings.HasSuffix(path, "test") && !strings.HasSuffix(path, "/contest")
+	return strings.HasPrefix(path, module) && strings.HasSuffix(path, "test") && !strings.HasSuffix(path, "/contest")
 }
 
 // mayImport lists, for each top-level directory, those that it may import from.
