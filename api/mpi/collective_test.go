@@ -83,12 +83,17 @@ func TestLargeCollectives(t *testing.T) {
 		type huge [40_000]int64 // One element is more than a piece.
 		src := make([]huge, 2)
 		src[1][39_999] = int64(c.Rank())
-		require.NoError(t, mpi.Allreduce(c, src, src, func(dst, a, b []huge) {
+		sum := func(dst, a, b []huge) {
 			for i := range dst {
 				mpi.Sum(dst[i][:], a[i][:], b[i][:])
 			}
-		}))
+		}
+		require.NoError(t, mpi.Allreduce(c, src, src, sum))
 		require.EqualValues(t, 3, src[1][39_999])
+		require.NoError(t, mpi.Scan(c, src, src, sum))
+		require.EqualValues(t, 3*(c.Rank()+1), src[1][39_999])
+		require.NoError(t, mpi.Reduce(c, src, src, sum, 0))
+		require.EqualValues(t, []int{18, 6, 9}[c.Rank()], src[1][39_999])
 	})
 }
 
@@ -248,6 +253,19 @@ func checkBits(t *mpitest.T, c *mpi.Comm, block int) {
 		require.NoError(t, mpi.ReduceScatter(c, sum[:block], src, mpi.Sum))
 		require.True(t, slices.Equal(want[c.Rank()*block:][:block], sum[:block]), "ReduceScatter of %d values on %d ranks", n, c.Size())
 	}
+}
+
+// A scan's bits must not depend on whether it passes through shared memory.
+func TestScanBitsAreTheSameOnABoard(t *testing.T) {
+	onEveryShape(t, func(t *mpitest.T, c *mpi.Comm) {
+		warm(t, c)
+		for _, n := range []int{20, 3000, 20_000} {
+			src, sum, want := illConditioned(c.Rank(), n), make([]float64, n), make([]float64, n)
+			wait(t, mpi.Iscan(c, want, src, mpi.Sum))
+			require.NoError(t, mpi.Scan(c, sum, src, mpi.Sum))
+			require.True(t, slices.Equal(want, sum), "%d values", n)
+		}
+	})
 }
 
 func TestReductionBitsAreReproducible(t *testing.T) {

@@ -9,7 +9,7 @@ func (t *Team) Allreduce(dst, src []byte, op Op) error {
 	}
 	switch {
 	case t.board != nil && t.size*len(src) <= directReduce:
-		return t.reduceDirect(dst, src, op, true)
+		return t.allreduceDirect(dst, src, op)
 	case t.board == nil && len(src) <= shortReduce:
 		return t.allreduceShort(dst, src, op)
 	}

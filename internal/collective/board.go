@@ -34,8 +34,8 @@ type board struct {
 	// crowded is the same on all ranks.
 	crowded bool
 
-	// step is the caller's latest, and first that of its present call. length is what
-	// it last published.
+	// step is the caller's latest, and first that of its present call. length is that of
+	// the step.
 	step, first, length uint64
 	// known is a step that each rank has published, and floor no more than their least.
 	known []uint64
@@ -95,7 +95,7 @@ func (t *Team) draft(n int) ([]byte, error) {
 			return nil, err
 		}
 	}
-	b.step++
+	b.step, b.length = b.step+1, uint64(t.length)
 	ahead := uint64(depth - 1)
 	if n > shelfSize {
 		ahead = 1
@@ -140,7 +140,6 @@ func (t *Team) publishAs(signature uint32) error {
 		}
 		b.cores[b.rank] = spin.Core()
 	}
-	b.length = uint64(t.length)
 	n.length, n.signature, n.core = b.length, signature, b.cores[b.rank]
 	racesync.Publish()
 	if n.step.Store(b.step); n.sleepers.Load() == 0 {
@@ -164,7 +163,7 @@ func (t *Team) post(src []byte) error {
 	return t.publish()
 }
 
-// await waits until a rank has published a step, which the caller has or is about to.
+// await waits until a rank has published a step, no later than the present one.
 //
 // To sleep, it sets its bit and looks again, while the rank stores its step and then
 // looks at the bits. Whichever clears the bit decides whether a message is sent.

@@ -32,12 +32,25 @@ func (t *Team) copyOut(dst, src, next []byte, output int) {
 	quick.StreamAndFetch(dst[head:], src[head:], next)
 }
 
-func (t *Team) bcastDirect(buf []byte, root int) error {
-	size := baySize
-	if !t.board.crowded { // The others copy out while root copies in.
-		size = min(max(len(buf)/8&^(cacheLine-1), shelfSize/4), shelfSize)
+// flow returns how many of n bytes to pass in a step where some ranks only write and
+// others only read. On cores of their own, small steps let both work at once.
+func (t *Team) flow(n int) int {
+	if t.board.crowded {
+		return baySize
 	}
-	for at := 0; at == 0 || at < len(buf); at += size {
+	return min(max(n/8&^(cacheLine-1), shelfSize/4), shelfSize)
+}
+
+// hear is a step in which the caller only reads one rank.
+func (t *Team) hear(rank int) error {
+	if err := t.post(nil); err != nil {
+		return err
+	}
+	return t.read(rank, false)
+}
+
+func (t *Team) bcastDirect(buf []byte, root int) error {
+	for at, size := 0, t.flow(len(buf)); at == 0 || at < len(buf); at += size {
 		piece := clip(buf, at, size)
 		if t.rank == root {
 			if err := t.post(piece); err != nil {
@@ -45,13 +58,50 @@ func (t *Team) bcastDirect(buf []byte, root int) error {
 			}
 			continue
 		}
-		if err := t.post(nil); err != nil {
-			return err
-		}
-		if err := t.read(root, false); err != nil {
+		if err := t.hear(root); err != nil {
 			return err
 		}
 		t.copyOut(piece, t.shown(root, len(piece), 0, len(piece)), nil, len(buf))
+	}
+	return nil
+}
+
+func (t *Team) gatherDirect(dst *Blocks, src []byte, root int) error {
+	end := dst.longest()
+	for at, size := 0, t.flow(end); at == 0 || at < end; at += size {
+		if t.rank != root {
+			if err := t.post(clip(src, at, size)); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := t.post(nil); err != nil {
+			return err
+		}
+		Copy(clip(dst.at(root), at, size), clip(src, at, size))
+		for d := 1; d < t.size; d++ {
+			if err := t.read(t.ahead(d), false); err != nil {
+				return err
+			}
+			piece := clip(dst.at(t.ahead(d)), at, size)
+			quick.Bulk(piece, t.shown(t.ahead(d), len(piece), 0, len(piece)))
+		}
+	}
+	return nil
+}
+
+func (t *Team) scatterDirect(dst, src []byte, root int) error {
+	blocks, size := equal(src, len(dst)), min(t.flow(len(dst)), baySize/t.size&^(cacheLine-1))
+	for at := 0; at == 0 || at < len(dst); at += size {
+		piece := clip(dst, at, size)
+		if t.rank == root {
+			if err := t.deal(&blocks, at, len(piece)); err != nil {
+				return err
+			}
+		} else if err := t.hear(root); err != nil {
+			return err
+		}
+		Copy(piece, t.dealt(root, &blocks, at, len(piece)))
 	}
 	return nil
 }
@@ -86,7 +136,7 @@ func (t *Team) allgatherDirect(dst *Blocks, own []byte) error {
 	return nil
 }
 
-// deal is a step in which each rank has n bytes, from at, of each other rank's block.
+// deal is a step in which the caller shows n bytes, from at, of each other rank's block.
 func (t *Team) deal(src *Blocks, at, n int) error {
 	room, err := t.draft(t.size * n)
 	if err != nil {
@@ -97,7 +147,12 @@ func (t *Team) deal(src *Blocks, at, n int) error {
 			quick.Bulk(room[rank*n:], clip(src.at(rank), at, n))
 		}
 	}
-	if err := t.publish(); err != nil {
+	return t.publish()
+}
+
+// dealAll is a deal by all ranks.
+func (t *Team) dealAll(src *Blocks, at, n int) error {
+	if err := t.deal(src, at, n); err != nil {
 		return err
 	}
 	return t.readAll()
@@ -119,61 +174,12 @@ func (t *Team) alltoallDirect(dst, src []byte, block int) error {
 	}
 	for at := 0; at == 0 || at < block; at += max(piece, 1) {
 		n := min(piece, block-at)
-		if err := t.deal(&in, at, n); err != nil {
+		if err := t.dealAll(&in, at, n); err != nil {
 			return err
 		}
 		for rank := range t.size {
 			t.copyOut(out.at(rank)[at:], t.dealt(rank, &in, at, n), in.at(rank)[at+n:], len(dst))
 		}
 	}
-	return nil
-}
-
-// deals reports whether a board can deal whole elements.
-func (t *Team) deals() bool { return t.size*t.unit <= baySize }
-
-func (t *Team) reduceScatterDirect(dst []byte, src *Blocks, op Op) error {
-	end := src.longest()
-	piece := end
-	if t.size*end > baySize {
-		piece = t.whole(baySize / t.size)
-	}
-	for at := 0; at == 0 || at < end; at += max(piece, 1) {
-		n := min(piece, end-at)
-		if err := t.deal(src, at, n); err != nil {
-			return err
-		}
-		out := clip(dst, at, n)
-		t.operands = t.operands[:0]
-		for rank := range t.size {
-			t.operands = append(t.operands, operand{rank, t.dealt(rank, src, at, n)[:len(out)]})
-		}
-		t.fold(op, out, span{0, t.size})
-	}
-	return nil
-}
-
-// reduceDirect has each rank that wants the result reduce all operands itself.
-func (t *Team) reduceDirect(dst, src []byte, op Op, wanted bool) error {
-	if err := t.post(src); err != nil || !wanted {
-		return err
-	}
-	if err := t.readAll(); err != nil || len(src) == 0 {
-		return err
-	}
-	n := len(src)
-	if t.size == 2 {
-		if t.rank == 0 {
-			op(dst, src, t.shown(1, n, 0, n))
-		} else {
-			op(dst, t.shown(0, n, 0, n), src)
-		}
-		return nil
-	}
-	t.operands = t.operands[:0]
-	for rank := range t.size {
-		t.operands = append(t.operands, operand{rank, t.shown(rank, n, 0, n)})
-	}
-	t.fold(op, dst, span{0, t.size})
 	return nil
 }

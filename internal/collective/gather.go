@@ -2,6 +2,13 @@ package collective
 
 // Gather puts each rank's src into its block of root's dst.
 func (t *Team) Gather(dst, src []byte, root int) error {
+	if t.contested(len(src)) {
+		return t.contest("Gather", func() error { return t.Gather(dst, src, root) })
+	}
+	if t.board != nil {
+		blocks := equal(dst, len(src))
+		return t.gatherDirect(&blocks, src, root)
+	}
 	if len(src) <= shortBlock || t.shallow() {
 		return t.gatherShort(dst, src, root)
 	}
@@ -69,6 +76,12 @@ func (t *Team) Count(source int) (int, error) {
 
 // Scatter fills each rank's dst from its block of root's src.
 func (t *Team) Scatter(dst, src []byte, root int) error {
+	if t.contested(len(dst)) {
+		return t.contest("Scatter", func() error { return t.Scatter(dst, src, root) })
+	}
+	if t.board != nil {
+		return t.scatterDirect(dst, src, root)
+	}
 	if len(dst) <= shortBlock || t.shallow() {
 		return t.scatterShort(dst, src, root)
 	}

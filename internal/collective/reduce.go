@@ -6,8 +6,8 @@ func (t *Team) Reduce(dst, src []byte, op Op, root int) error {
 		return t.contest("Reduce", func() error { return t.Reduce(dst, src, op, root) })
 	}
 	switch {
-	case t.board != nil && len(src) <= shortReduce:
-		return t.reduceDirect(dst, src, op, t.rank == root)
+	case t.board != nil && t.deals() && (t.size <= 4 || len(src) <= longBlock):
+		return t.reduceDirect(dst, src, op, root)
 	case t.board != nil:
 	case len(src) <= max(shortReduce, t.size/t.perNode*shortBlock):
 		return t.reduceTree(dst, src, op, root)
@@ -48,6 +48,9 @@ func (t *Team) reduceLong(dst, src []byte, op Op, root int) error {
 		if err := lane.Reduce(own, own, op, root/t.perNode); err != nil || lane.rank != root/t.perNode {
 			return err
 		}
+	}
+	if inner.board != nil {
+		return inner.gatherDirect(&Blocks{buf: dst, step: in.step, size: in.size}, own, innerRoot)
 	}
 	return inner.Gatherv(&out, own, innerRoot)
 }

@@ -4,17 +4,44 @@ import "github.com/gompi/gompi/internal/quick"
 
 // Scan sets each rank's dst, which may be src, to the reduction of src on the ranks
 // below it and, if inclusive, on itself. If that is none, dst stays as it is.
+//
+// A shallow team groups its operands from the left, as long scans of any team do.
 func (t *Team) Scan(dst, src []byte, op Op, inclusive bool) error {
-	if len(src) <= max(2*leastPiece, t.size*leastPiece/4) {
-		return t.scanDoubling(dst, src, op, inclusive)
+	if t.shallow() && t.contested(len(src)) {
+		return t.contest("Scan", func() error { return t.Scan(dst, src, op, inclusive) })
 	}
-	if err := t.agree(len(src), func() error { return t.scanDoubling(nil, nil, nil, inclusive) }); err != nil {
+	switch {
+	case t.board == nil || !t.shallow():
+	case t.size*len(src) <= shortReduce:
+		return t.scanDirect(dst, src, op, inclusive)
+	case t.deals():
+		return t.scanDirectChain(dst, src, op, inclusive)
+	default:
+		if err := t.swap(nil); err != nil {
+			return err
+		}
+	}
+	if len(src) <= max(2*leastPiece, t.size*leastPiece/4) {
+		return t.scanShort(dst, src, op, inclusive)
+	}
+	if err := t.agree(len(src), func() error { return t.scanShort(nil, nil, nil, inclusive) }); err != nil {
 		return err
 	}
-	// A pipeline through the ranks in order leaves each node once.
-	piece := t.whole(min(max(len(src)/t.size, leastPiece), quick.Piece))
+	return t.scanChain(dst, src, op, inclusive, t.whole(min(max(len(src)/t.size, leastPiece), quick.Piece)))
+}
+
+func (t *Team) scanShort(dst, src []byte, op Op, inclusive bool) error {
+	if t.shallow() {
+		return t.scanChain(dst, src, op, inclusive, max(len(src), 1))
+	}
+	return t.scanDoubling(dst, src, op, inclusive)
+}
+
+// scanChain is a pipeline through the ranks in order, which leaves each node once.
+func (t *Team) scanChain(dst, src []byte, op Op, inclusive bool, piece int) error {
+	defer t.restore(t.used)
 	below, total := t.Scratch(piece), t.Scratch(piece)
-	for at := 0; at < len(src); at += piece {
+	for at := 0; at == 0 || at < len(src); at += piece {
 		out, own := clip(dst, at, piece), clip(src, at, piece)
 		if err := t.scanPiece(out, own, below[:len(own)], total[:len(own)], op, inclusive); err != nil {
 			return err
@@ -23,12 +50,12 @@ func (t *Team) Scan(dst, src []byte, op Op, inclusive bool) error {
 	return t.wait(nil)
 }
 
-// scanPiece leaves the send of its total in progress.
-func (t *Team) scanPiece(dst, src, below, total []byte, op Op, inclusive bool) error {
+// scanPiece may leave the send of its total in progress.
+func (t *Team) scanPiece(dst, src, below, total []byte, op Op, inclusive bool) (err error) {
 	if t.rank > 0 {
-		t.irecv(below, t.rank-1)
+		err = t.take(below, t.rank-1)
 	}
-	if err := t.wait(nil); err != nil {
+	if err := t.wait(err); err != nil {
 		return err
 	}
 	if inclusive {
@@ -45,7 +72,7 @@ func (t *Team) scanPiece(dst, src, below, total []byte, op Op, inclusive bool) e
 		total = src
 	}
 	if t.rank+1 < t.size {
-		t.isend(total, t.rank+1)
+		return t.give(total, t.rank+1)
 	}
 	return nil
 }
