@@ -123,7 +123,7 @@ func goroutineRows() []row {
 func collectiveRows(transport string) []row {
 	var rows []row
 	add := func(benchmark, suffix, options string, t target) {
-		if transport == "tcp" {
+		if transport == "tcp" && t.must > 0 {
 			t = goal(1, 1.5)
 		}
 		for _, ranks := range []int{2, 8} {
@@ -144,6 +144,12 @@ func collectiveRows(transport string) []row {
 	for _, benchmark := range []string{"reduce", "scan", "reducescatter", "gather", "scatter"} {
 		add(benchmark, "", "", usual)
 		add(benchmark, "-1m", "size=1048576", usual)
+	}
+	for _, benchmark := range []string{"allreduce", "alltoall"} {
+		add(benchmark, "-nonblocking", "nonblocking=1", target{})
+	}
+	for _, benchmark := range []string{"allgather", "alltoall"} {
+		add(benchmark, "-varied", "varied=1", target{})
 	}
 	// Between those sizes and rank counts, there must be no cliff.
 	for _, benchmark := range []string{"bcast", "allreduce", "allgather", "alltoall"} {

@@ -67,6 +67,8 @@ func TestCases(t *testing.T) {
 		{3, "scatter size=80", "scatter size=80 ranks=3 threads=1 # us\n"},
 		{3, "allgather size=80", "allgather size=80 ranks=3 threads=1 # us\n"},
 		{3, "alltoall size=80", "alltoall size=80 ranks=3 threads=1 # us\n"},
+		{3, "bcast nonblocking=1", "bcast/nonblocking=1 size=8 ranks=3 threads=1 # us\n"},
+		{3, "alltoall varied=1", "alltoall/varied=1 size=8 ranks=3 threads=1 # us\n"},
 		{3, "dup", "dup size=0 ranks=3 threads=1 # us\n"},
 		{5, "split", "split size=0 ranks=5 threads=1 # us\n"},
 		{2, "rma get=1", "rma/get=1 size=8 ranks=2 threads=1 # us\n"},

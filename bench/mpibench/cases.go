@@ -12,6 +12,11 @@ func pairCase(run func(*bench) error, keys ...string) benchCase {
 	return benchCase{run: run, pair: true, keys: append(keys, "size", "alloc")}
 }
 
+// collectiveCase describes a collective that has a payload.
+func collectiveCase(run func(*bench) error, keys ...string) benchCase {
+	return benchCase{run: run, keys: append(keys, "size", "nonblocking")}
+}
+
 var cases = map[string]benchCase{
 	"latency":       pairCase(latency),
 	"rate":          pairCase(rate),
@@ -26,16 +31,16 @@ var cases = map[string]benchCase{
 	"amlatency":     pairCase(activeLatency),
 	"contrate":      pairCase(continuedRate),
 	"rma":           pairCase(rma, "get", "create"),
-	"barrier":       {run: barrier},
-	"bcast":         {run: bcast, keys: []string{"size"}},
-	"allreduce":     {run: allreduce, keys: []string{"size"}},
-	"reduce":        {run: reduce, keys: []string{"size"}},
-	"scan":          {run: scan, keys: []string{"size"}},
-	"reducescatter": {run: reduceScatter, keys: []string{"size"}},
-	"gather":        {run: gather, keys: []string{"size"}},
-	"scatter":       {run: scatter, keys: []string{"size"}},
-	"allgather":     {run: allgather, keys: []string{"size"}},
-	"alltoall":      {run: alltoall, keys: []string{"size"}},
+	"barrier":       {run: barrier, keys: []string{"nonblocking"}},
+	"bcast":         collectiveCase(bcast),
+	"allreduce":     collectiveCase(allreduce),
+	"reduce":        collectiveCase(reduce),
+	"scan":          collectiveCase(scan),
+	"reducescatter": collectiveCase(reduceScatter, "varied"),
+	"gather":        collectiveCase(gather, "varied"),
+	"scatter":       collectiveCase(scatter, "varied"),
+	"allgather":     collectiveCase(allgather, "varied"),
+	"alltoall":      collectiveCase(alltoall, "varied"),
 	"dup":           {run: dup},
 	"split":         {run: split},
 	"attr":          {run: attr},

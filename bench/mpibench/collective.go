@@ -18,9 +18,46 @@ func (b *bench) collective(step func(i int) error, verify func() error) error {
 	return b.report(seconds*1e6, "us")
 }
 
+// A form holds the ways to call a collective with a root, be that used or not.
+type form struct {
+	call  func(root int) error
+	start func(root int) mpi.Request
+}
+
+// play times the way that the options choose, with a root that rotates.
+func (b *bench) play(f form, verify func() error) error {
+	return b.collective(func(i int) error {
+		if !b.nonblocking {
+			return f.call(i % b.ranks)
+		}
+		_, err := f.start(i % b.ranks).Wait()
+		return err
+	}, verify)
+}
+
+// either returns the form that the options choose.
+func (b *bench) either(fixed, varied form) form {
+	if b.varied {
+		return varied
+	}
+	return fixed
+}
+
+// blocks describes the equal blocks of buf to a variable-count form.
+func (b *bench) blocks(buf []float64) *mpi.Blocks[float64] {
+	blocks := &mpi.Blocks[float64]{Data: buf}
+	for rank := range b.ranks {
+		blocks.Counts, blocks.Offsets = append(blocks.Counts, b.words), append(blocks.Offsets, rank*b.words)
+	}
+	return blocks
+}
+
 func barrier(b *bench) error {
 	b.words = 0
-	return b.collective(func(int) error { return b.world.Barrier() }, func() error { return nil })
+	return b.play(form{
+		func(int) error { return b.world.Barrier() },
+		func(int) mpi.Request { return b.world.Ibarrier() },
+	}, func() error { return nil })
 }
 
 func bcast(b *bench) error {
@@ -31,30 +68,32 @@ func bcast(b *bench) error {
 	if b.rank == 0 {
 		buf = src
 	}
-	return b.collective(
-		func(i int) error { return mpi.Bcast(b.world, buf, i%b.ranks) },
-		func() error { return check(buf, 0, 0) })
+	return b.play(form{
+		func(root int) error { return mpi.Bcast(b.world, buf, root) },
+		func(root int) mpi.Request { return mpi.Ibcast(b.world, buf, root) },
+	}, func() error { return check(buf, 0, 0) })
 }
 
-// reduction times a step that leaves in dst the sums over some first ranks, of src
+// reduction times a form that leaves in dst the sums over some first ranks, of src
 // from a word on. With no ranks, dst is not checked.
-func (b *bench) reduction(srcWords, ranks, from int, step func(dst, src []float64, root int) error) error {
+func (b *bench) reduction(srcWords, ranks, from int, on func(dst, src []float64) form) error {
 	src, dst, err := b.buffers(b.rank, srcWords, b.words)
 	if err != nil {
 		return err
 	}
-	return b.collective(
-		func(i int) error { return step(dst, src, i%b.ranks) },
-		func() error {
-			return checkSums(dst[:min(ranks, 1)*len(dst)], func(i int) float64 {
-				return (pattern(0, from+i) + pattern(ranks-1, from+i)) * float64(ranks) / 2
-			})
+	return b.play(on(dst, src), func() error {
+		return checkSums(dst[:min(ranks, 1)*len(dst)], func(i int) float64 {
+			return (pattern(0, from+i) + pattern(ranks-1, from+i)) * float64(ranks) / 2
 		})
+	})
 }
 
 func allreduce(b *bench) error {
-	return b.reduction(b.words, b.ranks, 0, func(dst, src []float64, _ int) error {
-		return mpi.Allreduce(b.world, dst, src, mpi.Sum)
+	return b.reduction(b.words, b.ranks, 0, func(dst, src []float64) form {
+		return form{
+			func(int) error { return mpi.Allreduce(b.world, dst, src, mpi.Sum) },
+			func(int) mpi.Request { return mpi.Iallreduce(b.world, dst, src, mpi.Sum) },
+		}
 	})
 }
 
@@ -63,20 +102,32 @@ func reduce(b *bench) error {
 	if b.rank != 0 { // Only the first is sure to have been root.
 		ranks = 0
 	}
-	return b.reduction(b.words, ranks, 0, func(dst, src []float64, root int) error {
-		return mpi.Reduce(b.world, dst, src, mpi.Sum, root)
+	return b.reduction(b.words, ranks, 0, func(dst, src []float64) form {
+		return form{
+			func(root int) error { return mpi.Reduce(b.world, dst, src, mpi.Sum, root) },
+			func(root int) mpi.Request { return mpi.Ireduce(b.world, dst, src, mpi.Sum, root) },
+		}
 	})
 }
 
 func scan(b *bench) error {
-	return b.reduction(b.words, b.rank+1, 0, func(dst, src []float64, _ int) error {
-		return mpi.Scan(b.world, dst, src, mpi.Sum)
+	return b.reduction(b.words, b.rank+1, 0, func(dst, src []float64) form {
+		return form{
+			func(int) error { return mpi.Scan(b.world, dst, src, mpi.Sum) },
+			func(int) mpi.Request { return mpi.Iscan(b.world, dst, src, mpi.Sum) },
+		}
 	})
 }
 
 func reduceScatter(b *bench) error {
-	return b.reduction(b.ranks*b.words, b.ranks, b.rank*b.words, func(dst, src []float64, _ int) error {
-		return mpi.ReduceScatter(b.world, dst, src, mpi.Sum)
+	return b.reduction(b.ranks*b.words, b.ranks, b.rank*b.words, func(dst, src []float64) form {
+		return b.either(form{
+			func(int) error { return mpi.ReduceScatter(b.world, dst, src, mpi.Sum) },
+			func(int) mpi.Request { return mpi.IreduceScatter(b.world, dst, src, mpi.Sum) },
+		}, form{
+			func(int) error { return mpi.ReduceScatterv(b.world, dst, src, mpi.Sum) },
+			func(int) mpi.Request { return mpi.IreduceScatterv(b.world, dst, src, mpi.Sum) },
+		})
 	})
 }
 
@@ -94,9 +145,14 @@ func allgather(b *bench) error {
 	if err != nil {
 		return err
 	}
-	return b.collective(
+	all := b.blocks(dst)
+	return b.play(b.either(form{
 		func(int) error { return mpi.Allgather(b.world, dst, src) },
-		func() error { return b.checkBlocks(dst, 0) })
+		func(int) mpi.Request { return mpi.Iallgather(b.world, dst, src) },
+	}, form{
+		func(int) error { return mpi.Allgatherv(b.world, all, src) },
+		func(int) mpi.Request { return mpi.Iallgatherv(b.world, all, src) },
+	}), func() error { return b.checkBlocks(dst, 0) })
 }
 
 func gather(b *bench) error {
@@ -104,14 +160,19 @@ func gather(b *bench) error {
 	if err != nil {
 		return err
 	}
-	return b.collective(
-		func(i int) error { return mpi.Gather(b.world, dst, src, i%b.ranks) },
-		func() error {
-			if b.rank != 0 {
-				return nil
-			}
-			return b.checkBlocks(dst, 0)
-		})
+	all := b.blocks(dst)
+	return b.play(b.either(form{
+		func(root int) error { return mpi.Gather(b.world, dst, src, root) },
+		func(root int) mpi.Request { return mpi.Igather(b.world, dst, src, root) },
+	}, form{
+		func(root int) error { return mpi.Gatherv(b.world, all, src, root) },
+		func(root int) mpi.Request { return mpi.Igatherv(b.world, all, src, root) },
+	}), func() error {
+		if b.rank != 0 {
+			return nil
+		}
+		return b.checkBlocks(dst, 0)
+	})
 }
 
 func scatter(b *bench) error {
@@ -119,9 +180,14 @@ func scatter(b *bench) error {
 	if err != nil {
 		return err
 	}
-	return b.collective(
-		func(i int) error { return mpi.Scatter(b.world, dst, src, i%b.ranks) },
-		func() error { return check(dst, 0, b.rank*b.words) })
+	all := b.blocks(src)
+	return b.play(b.either(form{
+		func(root int) error { return mpi.Scatter(b.world, dst, src, root) },
+		func(root int) mpi.Request { return mpi.Iscatter(b.world, dst, src, root) },
+	}, form{
+		func(root int) error { return mpi.Scatterv(b.world, dst, all, root) },
+		func(root int) mpi.Request { return mpi.Iscatterv(b.world, dst, all, root) },
+	}), func() error { return check(dst, 0, b.rank*b.words) })
 }
 
 func alltoall(b *bench) error {
@@ -129,9 +195,14 @@ func alltoall(b *bench) error {
 	if err != nil {
 		return err
 	}
-	return b.collective(
+	in, out := b.blocks(dst), b.blocks(src)
+	return b.play(b.either(form{
 		func(int) error { return mpi.Alltoall(b.world, dst, src) },
-		func() error { return b.checkBlocks(dst, b.rank*b.words) })
+		func(int) mpi.Request { return mpi.Ialltoall(b.world, dst, src) },
+	}, form{
+		func(int) error { return mpi.Alltoallv(b.world, in, out) },
+		func(int) mpi.Request { return mpi.Ialltoallv(b.world, in, out) },
+	}), func() error { return b.checkBlocks(dst, b.rank*b.words) })
 }
 
 // checkBlocks verifies that dst holds each rank's pattern, starting at word from.

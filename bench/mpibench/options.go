@@ -27,6 +27,8 @@ type options struct {
 	alloc       bool
 	get, create bool
 	cpuProfile  string
+	// These choose the form of a collective.
+	nonblocking, varied bool
 	// These choose the communicator: goroutines, if not zero, is its ranks per process.
 	goroutines     int
 	stream, assert bool
@@ -79,6 +81,10 @@ func (o *options) set(key, value string) (err error) {
 		o.get, err = o.toggle(key, value)
 	case "create":
 		o.create, err = o.toggle(key, value)
+	case "nonblocking":
+		o.nonblocking, err = o.toggle(key, value)
+	case "varied":
+		o.varied, err = o.toggle(key, value)
 	case "alloc":
 		o.alloc, err = o.toggle(key, value)
 	case "goroutines":

@@ -17,13 +17,13 @@ static const double WARMUP = 0.05, MEASURE = 0.3, BATCH = 0.005; /* seconds */
 static int rank, ranks, peer;
 static const char *name;
 static long size, threads = 1, n, rows = 20, cols = 100;
-static long touch, comms, unexpected, get, create, pack, multiple;
+static long touch, comms, unexpected, get, create, pack, multiple, nonblocking, varied;
 static const struct { const char *key; long *value, min, max; } options[] = {
     {"threads", &threads, 1, MAX_THREADS}, {"n", &n, 1, 1 << 27},
     {"rows", &rows, 1, 1 << 12}, {"cols", &cols, 1, 1 << 15},
     {"touch", &touch, 0, 1}, {"comms", &comms, 0, 1}, {"unexpected", &unexpected, 0, 1},
     {"get", &get, 0, 1}, {"create", &create, 0, 1}, {"pack", &pack, 0, 1},
-    {"multiple", &multiple, 0, 1}};
+    {"multiple", &multiple, 0, 1}, {"nonblocking", &nonblocking, 0, 1}, {"varied", &varied, 0, 1}};
 static char label[256];
 static double *src, *dst; /* every payload is an array of doubles */
 static long words;        /* size / 8 */
@@ -313,10 +313,22 @@ static void rma(void) {
 
 /* Collectives. */
 
-static void barrier_step(void) { MPI_Barrier(WORLD); }
+static MPI_Request started;
+#define PLAY(call, start, ...) \
+    (nonblocking ? start(__VA_ARGS__, &started), MPI_Wait(&started, MPI_STATUS_IGNORE) : call(__VA_ARGS__))
+
+/* Equal blocks, for the variable-count forms. */
+static int *counts, *offsets;
+static void lay(long count) {
+    counts = realloc(counts, ranks * sizeof(int)), offsets = realloc(offsets, ranks * sizeof(int));
+    require(counts && offsets, "out of memory");
+    FOR(r, ranks) counts[r] = count, offsets[r] = r * count;
+}
+
+static void barrier_step(void) { PLAY(MPI_Barrier, MPI_Ibarrier, WORLD); }
 static void barrier(void) { size = 0, report(measure(barrier_step) * 1e6, "us"); }
 
-static void bcast_step(void) { MPI_Bcast(dst, size, MPI_BYTE, steps % ranks, WORLD); }
+static void bcast_step(void) { PLAY(MPI_Bcast, MPI_Ibcast, dst, size, MPI_BYTE, steps % ranks, WORLD); }
 static void bcast(void) {
     dst = buffer(words, rank ? -1 : 0);
     double t = measure(bcast_step);
@@ -324,34 +336,49 @@ static void bcast(void) {
     report(t * 1e6, "us");
 }
 
-static void allreduce_step(void) { MPI_Allreduce(src, dst, words, MPI_DOUBLE, MPI_SUM, WORLD); }
-static void reduce_step(void) { MPI_Reduce(src, dst, words, MPI_DOUBLE, MPI_SUM, steps % ranks, WORLD); }
-static void scan_step(void) { MPI_Scan(src, dst, words, MPI_DOUBLE, MPI_SUM, WORLD); }
-static void reducescatter_step(void) { MPI_Reduce_scatter_block(src, dst, words, MPI_DOUBLE, MPI_SUM, WORLD); }
+static void allreduce_step(void) { PLAY(MPI_Allreduce, MPI_Iallreduce, src, dst, words, MPI_DOUBLE, MPI_SUM, WORLD); }
+static void reduce_step(void) { PLAY(MPI_Reduce, MPI_Ireduce, src, dst, words, MPI_DOUBLE, MPI_SUM, steps % ranks, WORLD); }
+static void scan_step(void) { PLAY(MPI_Scan, MPI_Iscan, src, dst, words, MPI_DOUBLE, MPI_SUM, WORLD); }
+static void reducescatter_step(void) {
+    if (varied) PLAY(MPI_Reduce_scatter, MPI_Ireduce_scatter, src, dst, counts, MPI_DOUBLE, MPI_SUM, WORLD);
+    else PLAY(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, src, dst, words, MPI_DOUBLE, MPI_SUM, WORLD);
+}
 static void reduction(void) {
     int cut = is("reducescatter"), n = is("scan") ? rank + 1 : ranks;
     long from = cut * rank * words;
-    buffers(cut ? ranks * words : words, words);
+    buffers(cut ? ranks * words : words, words), lay(words);
     double t = measure(cut ? reducescatter_step : is("scan") ? scan_step : is("reduce") ? reduce_step : allreduce_step);
     if (!is("reduce") || rank == 0)
         FOR(i, words) require(dst[i] == (pattern(0, from + i) + pattern(n - 1, from + i)) * n / 2, "wrong sum");
     report(t * 1e6, "us");
 }
 
-static void allgather_step(void) { MPI_Allgather(src, size, MPI_BYTE, dst, size, MPI_BYTE, WORLD); }
-static void alltoall_step(void) { MPI_Alltoall(src, size, MPI_BYTE, dst, size, MPI_BYTE, WORLD); }
-static void gather_step(void) { MPI_Gather(src, size, MPI_BYTE, dst, size, MPI_BYTE, steps % ranks, WORLD); }
+static void allgather_step(void) {
+    if (varied) PLAY(MPI_Allgatherv, MPI_Iallgatherv, src, size, MPI_BYTE, dst, counts, offsets, MPI_BYTE, WORLD);
+    else PLAY(MPI_Allgather, MPI_Iallgather, src, size, MPI_BYTE, dst, size, MPI_BYTE, WORLD);
+}
+static void alltoall_step(void) {
+    if (varied) PLAY(MPI_Alltoallv, MPI_Ialltoallv, src, counts, offsets, MPI_BYTE, dst, counts, offsets, MPI_BYTE, WORLD);
+    else PLAY(MPI_Alltoall, MPI_Ialltoall, src, size, MPI_BYTE, dst, size, MPI_BYTE, WORLD);
+}
+static void gather_step(void) {
+    if (varied) PLAY(MPI_Gatherv, MPI_Igatherv, src, size, MPI_BYTE, dst, counts, offsets, MPI_BYTE, steps % ranks, WORLD);
+    else PLAY(MPI_Gather, MPI_Igather, src, size, MPI_BYTE, dst, size, MPI_BYTE, steps % ranks, WORLD);
+}
 static void blocks(void) {
     int all = is("alltoall");
-    buffers(all ? ranks * words : words, ranks * words);
+    buffers(all ? ranks * words : words, ranks * words), lay(size);
     double t = measure(all ? alltoall_step : is("gather") ? gather_step : allgather_step);
     if (!is("gather") || rank == 0) FOR(r, ranks) check(dst + r * words, words, r, all * rank * words);
     report(t * 1e6, "us");
 }
 
-static void scatter_step(void) { MPI_Scatter(src, size, MPI_BYTE, dst, size, MPI_BYTE, steps % ranks, WORLD); }
+static void scatter_step(void) {
+    if (varied) PLAY(MPI_Scatterv, MPI_Iscatterv, src, counts, offsets, MPI_BYTE, dst, size, MPI_BYTE, steps % ranks, WORLD);
+    else PLAY(MPI_Scatter, MPI_Iscatter, src, size, MPI_BYTE, dst, size, MPI_BYTE, steps % ranks, WORLD);
+}
 static void scatter(void) {
-    src = buffer(ranks * words, 0), dst = buffer(words, -1);
+    src = buffer(ranks * words, 0), dst = buffer(words, -1), lay(size);
     double t = measure(scatter_step);
     check(dst, words, 0, rank * words);
     report(t * 1e6, "us");
@@ -423,15 +450,17 @@ static void reducelocal(void) {
 
 static void startup(void) {}
 
+#define FIXED " size nonblocking "
+#define VARIED " size nonblocking varied "
 static const struct { const char *name; void (*run)(void); int pair; const char *keys; } cases[] = {
     {"latency", p2p, 1, " size "}, {"rate", p2p, 1, " size "}, {"bandwidth", p2p, 1, " size touch "},
     {"mtrate", p2p, 1, " size threads comms "}, {"mtlatency", p2p, 1, " size threads comms "},
     {"match", match, 1, " size n unexpected "}, {"rma", rma, 1, " size get create "},
     {"burst", burst, 1, " size "}, {"overlap", overlap, 1, " size "},
-    {"barrier", barrier, 0, ""}, {"bcast", bcast, 0, " size "}, {"allreduce", reduction, 0, " size "},
-    {"reduce", reduction, 0, " size "}, {"scan", reduction, 0, " size "}, {"reducescatter", reduction, 0, " size "},
-    {"gather", blocks, 0, " size "}, {"scatter", scatter, 0, " size "},
-    {"allgather", blocks, 0, " size "}, {"alltoall", blocks, 0, " size "},
+    {"barrier", barrier, 0, " nonblocking "}, {"bcast", bcast, 0, FIXED}, {"allreduce", reduction, 0, FIXED},
+    {"reduce", reduction, 0, FIXED}, {"scan", reduction, 0, FIXED}, {"reducescatter", reduction, 0, VARIED},
+    {"gather", blocks, 0, VARIED}, {"scatter", scatter, 0, VARIED},
+    {"allgather", blocks, 0, VARIED}, {"alltoall", blocks, 0, VARIED},
     {"dup", newcomm, 0, ""}, {"split", newcomm, 0, ""}, {"attr", attr, 0, ""},
     {"typedcopy", typedcopy, 0, " rows cols pack "}, {"reducelocal", reducelocal, 0, " n "},
     {"startup", startup, 0, ""}};
