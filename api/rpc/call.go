@@ -43,6 +43,8 @@ type call struct {
 	abandoned bool
 	// sent is nil unless the engine has borrowed slices.
 	sent *progress.Sync
+	// span lasts until the reply. It is nil unless the job is recorded.
+	span *mpi.Span
 
 	verdict verdict
 	reply   wire.Message
@@ -59,6 +61,11 @@ func (s *stub) start(ctx context.Context, c *call, how manner, rank int, m *wire
 	n := s.node
 	if err := n.obstacle(ctx, rank); err != nil {
 		return err
+	}
+	if n.recorded && c == nil {
+		defer n.comm.StartSpan("send", s.name).End()
+	} else if n.recorded {
+		c.span = new(n.comm.StartSpan("call", s.name))
 	}
 	p, cost, h := &n.peers[rank], costOf(m.Data, m.Parts), header{depth: depthOf(ctx)}
 	if !p.watched.Load() {
@@ -189,6 +196,9 @@ func (n *Node) replied(ev *progress.Event) {
 	}
 	if c.abandoned {
 		p.abandoned.Add(-1)
+	}
+	if c.span != nil {
+		c.span.End()
 	}
 	c.verdict, c.reply = v, m
 	n.resolve(&c.waiter, nil)

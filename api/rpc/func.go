@@ -48,6 +48,9 @@ func Register[A, R any](n *Node, name string, handler func(context.Context, A) (
 		name:      name,
 		signature: fmt.Sprintf("takes %v and returns %v", reflect.TypeFor[A](), reflect.TypeFor[R]()),
 		invoke: func(ctx context.Context, request wire.Message, reply *wire.Message) (verdict, error) {
+			if n.recorded {
+				defer n.comm.StartSpan("serve", name).End()
+			}
 			argument, err := f.arguments.Take(&request, n.codec)
 			if err != nil {
 				return unencodable, err

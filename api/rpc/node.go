@@ -23,6 +23,8 @@ type Node struct {
 	codec  value.Codec
 	peers  []peer
 	window int64
+	// recorded is set if calls and handlers are spans, for a profile or a trace.
+	recorded bool
 	// halt is why calls cannot start, or nil while the node runs.
 	halt atomic.Pointer[error]
 
@@ -61,7 +63,7 @@ type Node struct {
 // then start it.
 func New(c *mpi.Comm) *Node {
 	n := &Node{
-		parent: c, rank: c.Rank(), codec: value.CodecOf(c), peers: make([]peer, c.Size()),
+		parent: c, rank: c.Rank(), codec: value.CodecOf(c), peers: make([]peer, c.Size()), recorded: c.Recorded(),
 		window:    int64(max(budget/max(c.Size(), 1), leastWindow)),
 		functions: map[functionID]*function{}, names: map[functionID]string{}, slots: []*call{oneWay: nil},
 	}
@@ -79,6 +81,7 @@ func (n *Node) Start() error {
 		if n.comm, err = n.parent.Dup(); err != nil {
 			return err
 		}
+		n.comm.SetLabel("rpc")
 		n.ctx, n.cancel = context.WithCancelCause(n.comm.Context())
 		n.channel = n.comm.Channel()
 		n.watcher, n.events = n.channel.WithContext(n.ctx), n.channel.Engine().NewQueue()

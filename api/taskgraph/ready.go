@@ -5,6 +5,8 @@ import "slices"
 // A job is a task that has all its inputs.
 type job interface {
 	String() string
+	// title is what tasks of one kind have in common.
+	title() string
 	perform(t *Task) error
 	recycle()
 }

@@ -60,6 +60,7 @@ type run struct {
 	rank, size int
 	channel    *progress.Channel
 	queue      *progress.Queue
+	recorded   bool
 
 	// stopped is set, and ctx ended, once the run has failed anywhere. failure is
 	// set if that was news to this rank.
@@ -83,8 +84,9 @@ func newRun(ctx context.Context, p *plan, c *mpi.Comm) *run {
 	ch := c.Channel()
 	r := &run{
 		plan: p, comm: c, rank: c.Rank(), size: c.Size(), channel: ch, queue: ch.Engine().NewQueue(),
-		numbers: make([]atomic.Int64, c.Size()),
+		numbers: make([]atomic.Int64, c.Size()), recorded: c.Recorded(),
 	}
+	c.SetLabel("task graph")
 	// Only stop ends it, so no task can take the end of ctx for a failure of its own.
 	r.ctx, r.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.crew.hire(r, cmp.Or(max(p.workers, 0), ch.CPUs()))

@@ -84,7 +84,11 @@ func (w *worker) work() {
 func (w *worker) execute(j job) {
 	t := &w.task
 	t.job = j
-	t.check(j.perform(t))
+	if w.run.recorded {
+		t.check(w.run.record(t))
+	} else {
+		t.check(j.perform(t))
+	}
 	t.job, t.node = nil, nil
 	j.recycle()
 }

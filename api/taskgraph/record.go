@@ -1,0 +1,13 @@
+package taskgraph
+
+import "github.com/gompi/gompi/profile"
+
+// record performs a task as a span that has its template's name. That belongs to the
+// graph's communicator, so a profile sums it over all runs.
+func (r *run) record(t *Task) error {
+	defer r.plan.comm.StartSpan(profile.Task, t.job.title()).End()
+	return t.job.perform(t)
+}
+
+func (seedJob) title() string           { return "seed" }
+func (task *instance[K]) title() string { return task.template.fullName() }
