@@ -101,7 +101,7 @@ func (t *Team) scatterDirect(dst, src []byte, root int) error {
 		} else if err := t.hear(root); err != nil {
 			return err
 		}
-		Copy(piece, t.dealt(root, &blocks, at, len(piece)))
+		Copy(piece, t.dealt(root, &blocks, at, len(piece), len(piece)))
 	}
 	return nil
 }
@@ -158,13 +158,13 @@ func (t *Team) dealAll(src *Blocks, at, n int) error {
 	return t.readAll()
 }
 
-// dealt returns what a rank has for the caller after a deal of n bytes, or the part
-// of the caller's own block.
-func (t *Team) dealt(rank int, src *Blocks, at, n int) []byte {
+// dealt returns the used bytes that a rank has for the caller after a deal of n, or
+// that part of the caller's own block.
+func (t *Team) dealt(rank int, src *Blocks, at, n, used int) []byte {
 	if rank == t.rank {
 		return clip(src.at(rank), at, n)
 	}
-	return t.shown(rank, t.size*n, t.rank*n, len(clip(src.at(t.rank), at, n)))
+	return t.shown(rank, t.size*n, t.rank*n, used)
 }
 
 func (t *Team) alltoallDirect(dst, src []byte, block int) error {
@@ -178,7 +178,7 @@ func (t *Team) alltoallDirect(dst, src []byte, block int) error {
 			return err
 		}
 		for rank := range t.size {
-			t.copyOut(out.at(rank)[at:], t.dealt(rank, &in, at, n), in.at(rank)[at+n:], len(dst))
+			t.copyOut(out.at(rank)[at:], t.dealt(rank, &in, at, n, n), in.at(rank)[at+n:], len(dst))
 		}
 	}
 	return nil

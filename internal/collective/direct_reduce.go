@@ -17,7 +17,7 @@ func (t *Team) reduceScatterDirect(dst []byte, src *Blocks, op Op) error {
 		out := clip(dst, at, n)
 		t.operands = t.operands[:0]
 		for rank := range t.size {
-			t.operands = append(t.operands, operand{rank, t.dealt(rank, src, at, n)[:len(out)]})
+			t.operands = append(t.operands, operand{rank, t.dealt(rank, src, at, n, len(out))})
 		}
 		t.fold(op, out, span{0, t.size})
 	}
