@@ -47,7 +47,8 @@ func (r row) peerCommand() []string {
 		return r.rival
 	}
 	return slices.DeleteFunc(slices.Clone(r.command), func(arg string) bool {
-		return strings.HasPrefix(arg, "alloc=") || strings.HasPrefix(arg, "cpuprofile=")
+		key, _, _ := strings.Cut(arg, "=")
+		return slices.Contains([]string{"alloc", "cpuprofile", "context", "done"}, key)
 	})
 }
 

@@ -79,6 +79,11 @@ func TestCases(t *testing.T) {
 		{1, "latency goroutines=2", "latency/goroutines=2 size=8 ranks=2 threads=1 # us\n"},
 		{2, "rate stream=1 assert=1", "rate/stream=1/assert=1 size=8 ranks=2 threads=1 # Mmsg/s\n"},
 		{1, "channel n=1", "channel/n=1 size=8 ranks=2 threads=1 # us\n"},
+		{2, "echo bytes=1", "echo/bytes=1 size=0 ranks=2 threads=1 # us\n"},
+		{2, "echo bytes=70001 skew=3 ssend=1 probe=1", "echo/bytes=70001/skew=3/ssend=1/probe=1 size=0 ranks=2 threads=1 # us\n"},
+		{3, "ring records=1 fresh=1 done=1 context=1", "ring/records=1/fresh=1/done=1/context=1 size=0 ranks=3 threads=1 # us\n"},
+		{4, "incast any=1 test=1 load=1", "incast/any=1/test=1/load=1 size=0 ranks=4 threads=1 # us\n"},
+		{3, "halo rows=2 cols=5 part=2", "halo/rows=2/cols=5/part=2 size=40 ranks=3 threads=1 # us\n"},
 		{4, "startup", ""},
 	}
 	value := regexp.MustCompile(`\d+\.\d{4}`)

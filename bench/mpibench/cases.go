@@ -47,6 +47,10 @@ var cases = map[string]benchCase{
 	"typedcopy":     {run: typedCopy, keys: []string{"rows", "cols", "pack"}},
 	"reducelocal":   {run: reduceLocal, keys: []string{"n"}},
 	"channel":       {run: channel, keys: []string{"n"}},
+	"echo":          {run: traffic, pair: true, keys: trafficKeys},
+	"ring":          {run: traffic, keys: trafficKeys},
+	"incast":        {run: traffic, keys: trafficKeys},
+	"halo":          {run: halo, keys: []string{"rows", "cols", "part"}},
 	"startup":       {run: startup},
 }
 

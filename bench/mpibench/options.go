@@ -26,6 +26,8 @@ type options struct {
 	unexpected  bool
 	alloc       bool
 	get, create bool
+	part        int
+	traffic     trafficOptions
 	cpuProfile  string
 	// These choose the form of a collective.
 	nonblocking, varied bool
@@ -93,8 +95,16 @@ func (o *options) set(key, value string) (err error) {
 		o.stream, err = o.toggle(key, value)
 	case "assert":
 		o.assert, err = o.toggle(key, value)
+	case "part":
+		o.part, err = o.labelled(key, value, 0, partCommunication)
+	case "bytes":
+		o.traffic.bytes, err = o.labelled(key, value, 1, maxTrafficBytes)
+	case "skew":
+		o.traffic.skew, err = o.labelled(key, value, 0, maxSkew)
 	case "multiple", "pack": // Every call is safe from any goroutine, and there is one way to copy.
 		_, err = o.toggle(key, value)
+	default:
+		*o.traffic.toggles()[key], err = o.toggle(key, value)
 	}
 	return err
 }

@@ -18,12 +18,16 @@ static int rank, ranks, peer;
 static const char *name;
 static long size, threads = 1, n, rows = 20, cols = 100;
 static long touch, comms, unexpected, get, create, pack, multiple, nonblocking, varied;
+static long bytes, skew, fresh, records, any, ssend, probe, test, load, part;
 static const struct { const char *key; long *value, min, max; } options[] = {
     {"threads", &threads, 1, MAX_THREADS}, {"n", &n, 1, 1 << 27},
     {"rows", &rows, 1, 1 << 12}, {"cols", &cols, 1, 1 << 15},
     {"touch", &touch, 0, 1}, {"comms", &comms, 0, 1}, {"unexpected", &unexpected, 0, 1},
     {"get", &get, 0, 1}, {"create", &create, 0, 1}, {"pack", &pack, 0, 1},
-    {"multiple", &multiple, 0, 1}, {"nonblocking", &nonblocking, 0, 1}, {"varied", &varied, 0, 1}};
+    {"multiple", &multiple, 0, 1}, {"nonblocking", &nonblocking, 0, 1}, {"varied", &varied, 0, 1},
+    {"bytes", &bytes, 1, 1 << 28}, {"skew", &skew, 0, 4095},
+    {"fresh", &fresh, 0, 1}, {"records", &records, 0, 1}, {"any", &any, 0, 1}, {"ssend", &ssend, 0, 1},
+    {"probe", &probe, 0, 1}, {"test", &test, 0, 1}, {"load", &load, 0, 1}, {"part", &part, 0, 2}};
 static char label[256];
 static double *src, *dst; /* every payload is an array of doubles */
 static long words;        /* size / 8 */
@@ -448,6 +452,8 @@ static void reducelocal(void) {
     report(t * 1e9, "ns");
 }
 
+#include "traffic.h"
+
 static void startup(void) {}
 
 #define FIXED " size nonblocking "
@@ -463,7 +469,8 @@ static const struct { const char *name; void (*run)(void); int pair; const char 
     {"allgather", blocks, 0, VARIED}, {"alltoall", blocks, 0, VARIED},
     {"dup", newcomm, 0, ""}, {"split", newcomm, 0, ""}, {"attr", attr, 0, ""},
     {"typedcopy", typedcopy, 0, " rows cols pack "}, {"reducelocal", reducelocal, 0, " n "},
-    {"startup", startup, 0, ""}};
+    {"echo", traffic, 1, TRAFFIC_KEYS}, {"ring", traffic, 0, TRAFFIC_KEYS}, {"incast", traffic, 0, TRAFFIC_KEYS},
+    {"halo", halo, 0, " rows cols part "}, {"startup", startup, 0, ""}};
 
 static long number(const char *s, long min, long max) {
     char *end;

@@ -56,7 +56,7 @@ func run(world *mpi.Comm, c class, out io.Writer) error {
 	fmt.Fprintf(out, "NAS CG: order %d, iterations %d, ranks %d\n", c.n, c.iterations, world.Size())
 	fmt.Fprintf(out, "zeta = %.13f\n", zeta)
 	fmt.Fprintf(out, "residual = %.1e\n", residual)
-	fmt.Fprintf(out, "time = %.3f s\n", elapsed.Seconds())
+	fmt.Fprintf(out, "time = %.4f s, of which %.4f s in communication\n", elapsed.Seconds(), s.communication.Seconds())
 	relative := math.Abs(zeta-c.zeta) / c.zeta
 	if relative <= tolerance { // False for NaN.
 		fmt.Fprintf(out, "verification passed: relative error %.1e\n", relative)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"time"
 
 	"github.com/gompi/gompi/api/mpi"
 )
@@ -20,6 +21,8 @@ type solver struct {
 	whole []float64 // The search direction, gathered.
 	block []float64 // This rank's block of whole.
 	p     []float64 // That block without padding.
+
+	communication time.Duration // Spent in collectives, waiting included.
 }
 
 func newSolver(comm *mpi.Comm, c class) *solver {
@@ -51,7 +54,7 @@ func (s *solver) inversePower(shift float64, iterations int) (zeta, residual flo
 		}
 		// One reduction serves all three dot products.
 		dots := []float64{dot(s.x, s.z), dot(s.z, s.z), dot(s.r, s.r)}
-		if err := mpi.Allreduce(s.comm, dots, dots, mpi.Sum); err != nil {
+		if err := s.timed(func() error { return mpi.Allreduce(s.comm, dots, dots, mpi.Sum) }); err != nil {
 			return 0, 0, err
 		}
 		zeta, residual = shift+1/dots[0], math.Sqrt(dots[2])
@@ -102,7 +105,7 @@ func (s *solver) solve() error {
 
 // multiply sets q to A p.
 func (s *solver) multiply() error {
-	if err := mpi.Allgather(s.comm, s.whole, s.block); err != nil {
+	if err := s.timed(func() error { return mpi.Allgather(s.comm, s.whole, s.block) }); err != nil {
 		return err
 	}
 	s.a.multiply(s.q, s.whole)
@@ -111,7 +114,19 @@ func (s *solver) multiply() error {
 
 // globalDot returns the dot product of two distributed vectors.
 func (s *solver) globalDot(x, y []float64) (float64, error) {
-	return mpi.AllreduceOne(s.comm, dot(x, y), mpi.Sum)
+	sum := dot(x, y)
+	err := s.timed(func() (err error) {
+		sum, err = mpi.AllreduceOne(s.comm, sum, mpi.Sum)
+		return err
+	})
+	return sum, err
+}
+
+func (s *solver) timed(collective func() error) error {
+	start := time.Now()
+	err := collective()
+	s.communication += time.Since(start)
+	return err
 }
 
 func dot(x, y []float64) (sum float64) {

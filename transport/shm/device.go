@@ -23,8 +23,9 @@ import (
 const (
 	maxSend    = 64 << 10
 	eagerLimit = 16 << 10
-	// pollBatch bounds the messages that one Poll takes from one ring.
-	pollBatch = 64
+	// pollBatch bounds the messages that one Poll takes from one ring. The processor
+	// reads that far ahead, and so takes lines that the producer has claimed.
+	pollBatch = 16
 	// claimAhead is how many messages early a producer in a burst asks for a
 	// slot's cache line. Further ahead, it would take lines from the consumer.
 	claimAhead = 3
