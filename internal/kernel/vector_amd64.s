@@ -100,7 +100,6 @@ TEXT name(SB), NOSPLIT, $0
 	ANDQ  $-64, BX;                                \
 	CMPQ  AX, BX;                                  \
 	JAE   no64;                                    \
-	PCALIGN $32;                                   \
 line:                                              \
 	STEP(operator, VMOVDQU, Y0, Y1, 0);            \
 	STEP(operator, VMOVDQU, Y0, Y1, 32);           \
@@ -111,7 +110,10 @@ no64:                                              \
 	PART(operator, 32, VMOVDQU, Y0, Y1, no32)      \
 	PART(operator, 16, VMOVDQU, X0, X1, no16)      \
 	TESTB $15, CX;                                 \
-	JZ    no1;                                     \
+	JNZ   scraps;                                  \
+	VZEROUPPER;                                    \
+	RET;                                           \
+scraps:                                            \
 	PART(operator, 8, VMOVQ, X0, X1, no8)          \
 	PART(operator, 4, VMOVD, X0, X1, no4)          \
 	SCRAP(operator, 2, VPINSRW, VPEXTRW, no2)      \
@@ -126,11 +128,15 @@ no64:                                              \
 // WIDE is LOOP for one instruction, which takes a whole cache line where it can.
 #define WIDE(name, number, instruction) \
 	ENTRY(name, number);           \
-	MOVQ        CX, BX;            \
-	ANDQ        $-256, BX;         \
-	JZ          rest;              \
+	CMPQ        CX, $256;          \
+	JAE         many;              \
+rest:                              \
+	REST(ONE(instruction));        \
+many:                              \
 	CMPB        ·hasWide(SB), $0;  \
 	JE          rest;              \
+	MOVQ        CX, BX;            \
+	ANDQ        $-256, BX;         \
 	PCALIGN     $32;               \
 wide:                              \
 	VMOVDQU64   (SI)(AX*1), Z0;    \
@@ -139,8 +145,7 @@ wide:                              \
 	ADDQ        $64, AX;           \
 	CMPQ        AX, BX;            \
 	JB          wide;              \
-rest:                              \
-	REST(ONE(instruction))
+	JMP         rest
 
 WIDE(sumI8<>, const_opSum+const_laneI8, VPADDB)
 WIDE(sumI16<>, const_opSum+const_laneI16, VPADDW)
