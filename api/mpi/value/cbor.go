@@ -11,8 +11,9 @@ import (
 // CBOR is the default [Codec], which github.com/fxamacker/cbor implements.
 //
 // It refuses what would not arrive whole: fields that are unexported or hidden,
-// unless tagged `cbor:"-"`; interfaces; and values that nest more than 10,000 deep,
-// as cycles do. A type can take charge of itself as an [encoding.BinaryMarshaler].
+// unless tagged `cbor:"-"`; interfaces; values that nest more than 10,000 deep, as
+// cycles do; and times that RFC 3339 cannot write. A type can take charge of itself
+// as an [encoding.BinaryMarshaler], but a struct must not embed one beside other fields.
 // Two pointers to one value arrive as pointers to two, and a time keeps its offset
 // but not the name of its zone.
 type CBOR struct{}

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -18,8 +19,8 @@ import (
 type survey struct {
 	// err is what it would lose.
 	err error
-	// recursive is set if the type does not bound its values' depth.
-	recursive bool
+	// doubtful is set if that depends on the value: the type is recursive, or has a time.
+	doubtful bool
 }
 
 // surveys memoises them, by reflect.Type.
@@ -38,24 +39,48 @@ func check(v reflect.Value) error {
 		surveys.Store(v.Type(), s)
 	}
 	s := known.(*survey)
-	if s.err == nil && s.recursive && deeper(v, maxDepth) {
-		return fmt.Errorf("the value has a cycle, or nests more than %d deep", maxDepth)
+	if s.err == nil && s.doubtful {
+		return inspect(v, maxDepth)
 	}
 	return s.err
 }
 
+func hasEncoder(t reflect.Type) bool {
+	return t.Implements(reflect.TypeFor[encoding.BinaryMarshaler]()) || t.Implements(reflect.TypeFor[cbor.Marshaler]())
+}
+
 func encodesItself(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	return p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]()) || p.Implements(reflect.TypeFor[cbor.Marshaler]()) ||
-		t == reflect.TypeFor[big.Int]()
+	return hasEncoder(reflect.PointerTo(t)) || t == reflect.TypeFor[big.Int]()
+}
+
+var timeType = reflect.TypeFor[time.Time]()
+
+// borrowedEncoding refuses a struct that may have an embedded field's methods for its
+// encoding: those leave out the other fields, and cannot decode through a nil pointer.
+// Reflection does not tell them from methods of its own.
+func borrowedEncoding(t reflect.Type, path string) error {
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for f := range t.Fields() {
+		indirect := f.Type.Kind() == reflect.Pointer || f.Type.Kind() == reflect.Interface
+		if !f.Anonymous || !hasEncoder(f.Type) && !hasEncoder(reflect.PointerTo(f.Type)) {
+			continue
+		}
+		if indirect || t.NumField() > 1 {
+			return fmt.Errorf("%w: %s embeds %s, whose encoding would stand for all of it; give that field a name", mpi.ErrType, path, f.Type)
+		}
+		return borrowedEncoding(f.Type, path+"."+f.Name)
+	}
+	return nil
 }
 
 // visit surveys t, which path leads to. open holds the types seen so far, and is
 // true for those on that path.
 func (s *survey) visit(t reflect.Type, path string, open map[reflect.Type]bool) error {
 	if onPath, seen := open[t]; seen || encodesItself(t) {
-		s.recursive = s.recursive || onPath
-		return nil
+		s.doubtful = s.doubtful || onPath || t == timeType
+		return borrowedEncoding(t, path)
 	}
 	open[t] = true
 	defer func() { open[t] = false }()
@@ -108,29 +133,40 @@ func (s *survey) visitFields(t reflect.Type, path string, open map[reflect.Type]
 
 func omitted(f reflect.StructField) bool { return f.Name == "_" || f.Tag.Get("cbor") == "-" }
 
-// deeper reports whether v has more than the given number of levels.
-func deeper(v reflect.Value, levels int) bool {
+var errDeep = fmt.Errorf("the value has a cycle, or nests more than %d deep", maxDepth)
+
+// inspect refuses a value with more than the given number of levels, or with a time
+// that RFC 3339 cannot write.
+func inspect(v reflect.Value, levels int) error {
 	kind := v.Kind()
 	switch {
 	case levels < 0:
-		return true
+		return errDeep
+	case kind == reflect.Struct && v.Type() == timeType:
+		t, _ := reflect.TypeAssert[time.Time](v)
+		if _, offset := t.Zone(); offset%60 != 0 || t.Year() < 0 || t.Year() > 9999 {
+			return fmt.Errorf("the time %v needs a year from 0 to 9999, and a zone of whole minutes", t)
+		}
 	case kind < reflect.Array || kind == reflect.String || encodesItself(v.Type()):
 	case kind == reflect.Pointer && v.Elem().Kind() == reflect.Struct:
-		return deeper(v.Elem(), levels)
+		return inspect(v.Elem(), levels)
 	case kind == reflect.Pointer:
-		return deeper(v.Elem(), levels-1)
+		return inspect(v.Elem(), levels-1)
 	case kind == reflect.Struct:
 		for f, field := range v.Fields() {
-			if !omitted(f) && deeper(field, levels-1) {
-				return true
+			if omitted(f) {
+				continue
+			}
+			if err := inspect(field, levels-1); err != nil {
+				return err
 			}
 		}
 	case kind == reflect.Slice || kind == reflect.Array || kind == reflect.Map:
 		for k, element := range v.Seq2() {
-			if deeper(k, levels-1) || deeper(element, levels-1) {
-				return true
+			if err := cmp.Or(inspect(k, levels-1), inspect(element, levels-1)); err != nil {
+				return err
 			}
 		}
 	}
-	return false
+	return nil
 }

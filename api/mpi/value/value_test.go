@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -86,6 +87,12 @@ func TestLossIsRefused(t *testing.T) {
 		Ring  struct{ *Ring }
 		loop  []loop
 		chain struct{ Next *chain }
+		Event struct {
+			time.Time
+			Count int
+		}
+		wrapped struct{ Event }
+		link    struct{ *url.URL }
 	)
 	cycle, deep := make(loop, 1), new(chain)
 	cycle[0] = cycle
@@ -95,6 +102,9 @@ func TestLossIsRefused(t *testing.T) {
 	for want, v := range map[string]any{
 		"[…].secret": []hidden{{1}}, "shadow.Name": shadow{}, "dropped.A": dropped{}, "Ring.Ring": Ring{},
 		"interface": map[string]any{}, "cycle": cycle, "complex128": 1i,
+		"Event embeds time.Time": Event{}, "wrapped.Event embeds": wrapped{}, "link embeds *url.URL": link{},
+		"whole minutes": []time.Time{time.Unix(0, 0).In(time.FixedZone("LMT", -17762))},
+		"12000-01-01":   struct{ At *time.Time }{new(time.Date(12000, 1, 1, 0, 0, 0, 0, time.UTC))},
 	} {
 		_, err := value.CBOR{}.Marshal(v)
 		assert.ErrorContains(t, err, want)
