@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/gompi/gompi/internal/meter"
@@ -117,7 +118,7 @@ func quote(text string) string {
 	return string(b)
 }
 
-func micros(d time.Duration) string { return fmt.Sprintf("%d.%03d", d/1000, d%1000) }
+func micros(d time.Duration) string { return strconv.FormatFloat(float64(d)/1e3, 'f', 3, 64) }
 
 // writeArrows joins each send to its receive. Messages with one envelope do not
 // overtake each other, so the nth to be started meets the nth receive to be.
