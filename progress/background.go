@@ -74,6 +74,9 @@ func (d *device) serve() {
 // handOver leaves the device to its background goroutine, for a caller that
 // holds the lock and is about to stop polling.
 func (d *device) handOver() {
+	if d.stopped != nil { // Its port is closed, but promises and modes outlast that.
+		return
+	}
 	spin.StoreRelease(&d.activity, 0)
 	if d.handedBack = false; d.mode() == Manual {
 		d.endRest()

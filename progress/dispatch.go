@@ -31,7 +31,7 @@ type dispatcher struct {
 // for another goroutine that is doing the same.
 func (dev *Device) Progress() bool {
 	d := dev.d
-	result, _ := d.turn(true, true)
+	result, _ := d.turn(true)
 	if result == pollIdle || result == pollLocked {
 		d.engine.giveWay()
 		return false
@@ -39,10 +39,10 @@ func (dev *Device) Progress() bool {
 	return true
 }
 
-// turn polls, if asked to, and then calls the handlers that are due, unless
-// somebody else is doing so. It also reports whether they may have woken a
-// goroutine.
-func (d *device) turn(poll, visit bool) (result pollResult, woke bool) {
+// turn polls, unless the device is manual and this is no caller's visit. It then calls
+// the handlers that are due, unless somebody else is doing so, and also reports whether
+// they may have woken a goroutine.
+func (d *device) turn(visit bool) (result pollResult, woke bool) {
 	if !d.lock.TryLock() {
 		return pollLocked, false
 	}
@@ -50,7 +50,7 @@ func (d *device) turn(poll, visit bool) (result pollResult, woke bool) {
 		spin.StoreRelease(&d.visits, d.visits+1)
 	}
 	mine := !d.dispatching
-	if d.dispatching = true; poll {
+	if d.dispatching = true; visit || d.mode() != Manual {
 		if result = d.step(); result != pollIdle {
 			d.noteActivity()
 		}
@@ -137,7 +137,7 @@ func (d *device) attend() {
 	var p pacer
 	for !dismissed {
 		mode := d.mode()
-		result, woke := d.turn(mode != Manual, false)
+		result, woke := d.turn(false)
 		if woke {
 			runtime.Gosched()
 		}
@@ -146,7 +146,7 @@ func (d *device) attend() {
 		}
 		pace := p.after(d, result)
 		if pace == lookAround && mode == Background {
-			e.pollOthers(d)
+			d.attendOthers()
 			if p.polls%yieldPolls == 0 {
 				spin.YieldCore()
 			}
@@ -155,6 +155,15 @@ func (d *device) attend() {
 			if dismissed, p = d.dismiss(), (pacer{}); !dismissed {
 				runtime.Gosched()
 			}
+		}
+	}
+}
+
+// attendOthers is [Engine.pollOthers] for an attendant, which is no call.
+func (d *device) attendOthers() {
+	for _, other := range d.engine.devices {
+		if other != d && !d.isLate() && other.mode() != Manual {
+			other.poll(false)
 		}
 	}
 }

@@ -141,7 +141,7 @@ func (d *Device) Close() error {
 	}
 	if !d.closed.Swap(true) {
 		if mode := e.settings.Progress; d.d.mode() != mode {
-			d.SetMode(mode)
+			d.d.changeMode(mode)
 		}
 		e.late.mu.Lock()
 		defer e.late.mu.Unlock()

@@ -19,8 +19,18 @@ const (
 )
 
 // SetMode changes the device's mode, which starts as [WithProgress] says.
-func (dev *Device) SetMode(m Mode) {
-	d := dev.d
+func (dev *Device) SetMode(m Mode) error {
+	switch rank := dev.d.engine.rank; {
+	case m != Background && m != Polling && m != Manual:
+		return badArgument("mode %d is unknown", m).in(rank, "set a device's mode")
+	case dev.closed.Load(): // It may be another user's by now.
+		return localCause(ErrClosed).in(rank, "set a device's mode")
+	}
+	dev.d.changeMode(m)
+	return nil
+}
+
+func (d *device) changeMode(m Mode) {
 	d.lock.Lock()
 	defer d.lock.Unlock()
 	d.setMode(m)

@@ -38,7 +38,7 @@ func TestModeSaysWhoMakesProgress(t *testing.T) {
 		var arrived atomic.Int32
 		require.NoError(t, to.Handle(0, progress.Handler(func(progress.Event) { arrived.Add(1) })))
 		for i, mode := range []progress.Mode{progress.Background, progress.Manual, progress.Polling, progress.Manual, progress.Background} {
-			to.Device().SetMode(mode)
+			require.NoError(t, to.Device().SetMode(mode))
 			_, err := from.PostActive(nil, progress.Target{Rank: 1}, progress.Options{Queue: true})
 			require.NoError(t, err)
 			if mode == progress.Manual {
@@ -55,5 +55,44 @@ func TestModeSaysWhoMakesProgress(t *testing.T) {
 		go func() { closed <- engines[0].Close() }()
 		require.NoError(t, engines[1].Close())
 		require.NoError(t, <-closed)
+	})
+}
+
+func TestBadModesAreRefused(t *testing.T) {
+	run(t, mpitest.Job{Ranks: 1, Only: mpitest.Plain}, func(r *rig) {
+		d, err := r.engine.NewDevice()
+		require.NoError(r.t, err)
+		require.ErrorIs(r.t, d.SetMode(7), progress.ErrArgument)
+		require.NoError(r.t, d.Close())
+		require.ErrorIs(r.t, d.SetMode(progress.Polling), progress.ErrClosed)
+	})
+}
+
+// None of these may reach the back end, whose memory is gone.
+func TestDevicesAndPromisesOutlastTheEngine(t *testing.T) {
+	mpitest.Each(t, func(t *testing.T, options func() []mpi.Option) {
+		engines, err := progress.InProcess(1, options()...)
+		require.NoError(t, err)
+		c, _ := engines[0].Open(0, 0)
+		d, err := engines[0].NewDevice()
+		require.NoError(t, err)
+		require.NoError(t, engines[0].Close())
+
+		require.NoError(t, d.SetMode(progress.Polling))
+		require.False(t, d.Progress())
+		require.NoError(t, d.Close())
+		awaited, first := c.Promise(nil)
+		notified, second := c.Promise(nil)
+		events := make(chan progress.Event)
+		notified.Notify(progress.Chan(events), 0)
+		done := awaited.Done()
+		time.AfterFunc(time.Millisecond, func() {
+			first.Resolve(progress.Status{}, nil)
+			second.Resolve(progress.Status{}, nil)
+		})
+		_, err = awaited.Wait()
+		require.NoError(t, err)
+		<-done
+		require.NoError(t, (<-events).Err)
 	})
 }

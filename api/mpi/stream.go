@@ -68,14 +68,10 @@ func (s *Stream) SetProgress(m progress.Mode) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.freed:
+	if s.freed {
 		return s.fault("SetProgress", errStreamFreed)
-	case m != progress.Background && m != progress.Polling && m != progress.Manual:
-		return s.fault("SetProgress", fmt.Errorf("%w: mode %d is unknown", ErrArgument, m))
 	}
-	s.device.SetMode(m)
-	return nil
+	return s.device.SetMode(m)
 }
 
 func (s *Stream) exists() bool { return s != nil && s.env != nil }
