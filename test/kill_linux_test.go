@@ -42,13 +42,7 @@ var timeBomb = defineMain("time-bomb", func(args []string) {
 		}
 		time.AfterFunc(time.Duration(delay)*time.Microsecond, func() { check(victim.Kill()) })
 	}
-	ready.of(ownRank()).set()
-	if ownRank() == bomber {
-		// Ranks that gompirun never starts could not report.
-		for rank := range number(os.Getenv("GOMPI_SIZE")) {
-			ready.of(rank).await()
-		}
-	}
+	awaitStart(bomber)
 	enter("join")
 	env, err := mpi.Init()
 	if err == nil {
@@ -64,6 +58,15 @@ var timeBomb = defineMain("time-bomb", func(args []string) {
 	}
 	fmt.Println(survived, ownRank())
 })
+
+// awaitStart holds one rank until all have started. Those that gompirun never starts
+// could not report.
+func awaitStart(held int) {
+	ready.of(ownRank()).set()
+	for rank := 0; ownRank() == held && rank < number(os.Getenv("GOMPI_SIZE")); rank++ {
+		ready.of(rank).await()
+	}
+}
 
 func tour(world *mpi.Comm, enter func(phase string)) error {
 	enter("connect")

@@ -18,6 +18,10 @@ import (
 // suspend returns once every thread of one of the job's processes has stopped.
 func suspend(pid int) {
 	check(syscall.Kill(pid, syscall.SIGSTOP))
+	awaitSuspension(pid)
+}
+
+func awaitSuspension(pid int) {
 	until(func() bool {
 		tasks := must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid)))
 		return !slices.ContainsFunc(tasks, func(path string) bool { return statusField(path, "State") != "T" })

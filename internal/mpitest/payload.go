@@ -2,6 +2,7 @@ package mpitest
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 
 	"github.com/stretchr/testify/require"
@@ -31,10 +32,10 @@ func Fill(buf []byte, id int) []byte {
 	return buf
 }
 
-// RequirePayload stops the rank unless got is the n-byte payload of id.
-func RequirePayload(t *T, got []byte, n, id int) {
+// CheckPayload returns an error unless got is the n-byte payload of id.
+func CheckPayload(got []byte, n, id int) error {
 	if len(got) != n {
-		require.Failf(t, "wrong length", "payload %d has %d bytes, not %d", id, len(got), n)
+		return fmt.Errorf("payload %d has %d bytes, not %d", id, len(got), n)
 	}
 	for at := 0; at < n; at += period {
 		piece := got[at:min(at+period, n)]
@@ -43,7 +44,11 @@ func RequirePayload(t *T, got []byte, n, id int) {
 			for piece[i] == want[i] {
 				i++
 			}
-			require.Failf(t, "wrong payload", "byte %d of %d in payload %d is %#x, not %#x", at+i, n, id, piece[i], want[i])
+			return fmt.Errorf("byte %d of %d in payload %d is %#x, not %#x", at+i, n, id, piece[i], want[i])
 		}
 	}
+	return nil
 }
+
+// RequirePayload stops the rank unless got is the n-byte payload of id.
+func RequirePayload(t *T, got []byte, n, id int) { require.NoError(t, CheckPayload(got, n, id)) }

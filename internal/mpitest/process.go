@@ -38,6 +38,9 @@ func asLauncher() int {
 // passed is what a rank prints last, which shows that it found its subtest.
 const passed = "mpitest: rank passed"
 
+// logged starts a line for the test's log.
+const logged = "mpitest: log: "
+
 // launchRanks runs the subtest t again in each process of a job.
 func launchRanks(t *testing.T, ranks int, patience time.Duration) {
 	self, err := os.Executable()
@@ -53,6 +56,11 @@ func launchRanks(t *testing.T, ranks int, patience time.Duration) {
 	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
+	for line := range strings.Lines(string(output)) {
+		if _, text, ok := strings.Cut(line, logged); ok {
+			t.Log(strings.TrimSpace(text))
+		}
+	}
 	require.Equal(t, ranks, strings.Count(string(output), passed), "ranks that ran the test:\n%s", output)
 }
 

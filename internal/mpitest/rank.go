@@ -30,6 +30,15 @@ func (t *T) Errorf(format string, args ...any) {
 	t.t.Errorf("rank %d, seed %d: %s", t.world.Rank(), Seed(), fmt.Sprintf(format, args...))
 }
 
+// Logf adds a line to the test's log, also from a rank that is a process.
+func (t *T) Logf(format string, args ...any) {
+	if line := fmt.Sprintf(format, args...); t.Backend.Processes {
+		fmt.Println(logged + line)
+	} else {
+		t.t.Log(line)
+	}
+}
+
 // FailNow aborts the job, so that no rank waits, and ends the calling goroutine.
 func (t *T) FailNow() {
 	t.t.Fail()
