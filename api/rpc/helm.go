@@ -40,7 +40,9 @@ type helm struct {
 	glanced bool
 
 	alarm *alarm
-	// alarmSet is when that was set last, since epoch.
+	// alarms counts the times that it has found the helm empty.
+	alarms int
+	// alarmSet is when it was set last, since epoch.
 	alarmSet time.Duration
 	epoch    time.Time
 }
@@ -54,8 +56,6 @@ type waiter struct {
 	err          error
 	wake         chan struct{}
 }
-
-func (n *Node) clock() time.Duration { return time.Since(n.epoch) }
 
 // resolve ends the wait for w.
 func (n *Node) resolve(w *waiter, err error) {
@@ -189,11 +189,8 @@ func (n *Node) work() {
 	n.mu.Lock()
 	n.relieving = false
 	for served := false; ; {
-		if len(n.requests) > 0 {
-			for now := n.clock(); len(n.requests) > 0; {
-				now = n.serveNext(now)
-			}
-			served = true
+		for ; len(n.requests) > 0; served = true {
+			n.serveNext()
 		}
 		spare := n.glanced && n.parked == 0 && n.events.Len() == 0
 		if spare {
@@ -217,7 +214,7 @@ func (n *Node) work() {
 
 // setAlarm makes sure that the alarm rings, but not soon.
 func (n *Node) setAlarm() {
-	if now := n.clock(); now-n.alarmSet >= patience/2 && n.halt.Load() == nil {
+	if now := time.Since(n.epoch); now-n.alarmSet >= patience/2 && n.halt.Load() == nil {
 		n.alarmSet = now
 		n.alarm.set(patience)
 	}
@@ -228,6 +225,7 @@ func (n *Node) ring() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.steered {
+		n.alarms++
 		n.glanced = false
 		n.setAlarm()
 		n.relieve()

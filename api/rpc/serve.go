@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"time"
 
 	"github.com/gompi/gompi/api/internal/wire"
 	"github.com/gompi/gompi/api/mpi"
@@ -59,24 +58,21 @@ type job struct {
 }
 
 // serveNext runs the first request that waits. It needs mu, and drops it meanwhile.
-// It takes the time at which it starts, and returns that at which it ends.
-func (n *Node) serveNext(start time.Duration) (end time.Duration) {
+func (n *Node) serveNext() {
 	ev := &n.requests[0]
 	j := job{header: headerOf(ev.Data), id: functionID(ev.Tag), cost: costOf(ev.Data, ev.Parts)}
 	j.function, j.origin = n.find(j.id), n.originOf(ev.Source, j.depth)
 	j.request = wire.Message{Data: ev.Data[headerSize:], Parts: ev.Parts}
 	ev.Data, ev.Parts, n.requests = nil, nil, n.requests[1:]
-	trusted := j.function.trusted()
+	trusted, alarms := j.function.trusted(), n.alarms
 	if !trusted {
 		n.relieve()
 	}
 	n.running++
 	n.mu.Unlock()
-	n.run(&j)
-	if end = n.clock(); trusted {
-		j.function.judge(end - start)
+	if n.run(&j); trusted {
+		j.function.judge(n.alarms != alarms)
 	}
-	return end
 }
 
 // run is where every call runs. It returns with mu held, unless the handler ends the
@@ -138,14 +134,11 @@ func (n *Node) answer(m *wire.Message, to progress.Target) {
 }
 
 // A reputation predicts whether a handler will be quick, so that others can wait
-// behind it. After a slow run it is distrusted for a number of calls, which grows if
-// slow runs keep coming.
+// behind it. A run is slow if the alarm has to step in. The handler is then distrusted
+// for a number of calls, which grows if slow runs keep coming.
 type reputation struct{ sentence, left int }
 
-const (
-	quick           = 50 * time.Microsecond
-	longestSentence = 4096
-)
+const longestSentence = 4096
 
 // trusted counts a call, and reports whether it is expected to be quick.
 func (r *reputation) trusted() bool {
@@ -156,9 +149,9 @@ func (r *reputation) trusted() bool {
 	return false
 }
 
-// judge notes how long a call took that was trusted.
-func (r *reputation) judge(took time.Duration) {
-	if took < quick {
+// judge notes whether a call that was trusted has been slow.
+func (r *reputation) judge(slow bool) {
+	if !slow {
 		r.sentence = max(r.sentence-1, 0)
 		return
 	}
