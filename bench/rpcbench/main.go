@@ -6,12 +6,14 @@
 //	gompirun -n 2 [-transport tcp] . [-rounds N] [-time D] [-run REGEXP]
 //
 // Rank 0 calls and rank 1 serves, with every library: so all have the same processes
-// and cores. The rivals use TCP on loopback whatever gompi does. Each round runs every
-// case once. A row gives the median of the rounds, and for a rival also the median of
-// gompi's rate over the rival's in the same round.
+// and cores. Further ranks take part in the cases whose names start with "all". The
+// rivals use TCP on loopback whatever gompi does. Each round runs every case once. A
+// row gives the median of the rounds, and for a rival also the median of gompi's rate
+// over the rival's in the same round.
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -43,14 +45,16 @@ func main() {
 }
 
 func run(world *mpi.Comm, o options, out io.Writer) error {
-	if world.Size() != 2 || o.rounds < 1 || o.span <= 0 {
-		return errors.New("rpcbench needs two ranks, and a positive -rounds and -time")
+	if world.Size() < 2 || o.rounds < 1 || o.span <= 0 {
+		return errors.New("rpcbench needs two ranks or more, and a positive -rounds and -time")
 	}
 	s, err := newSuite(world)
 	if err != nil {
 		return err
 	}
-	rows := slices.DeleteFunc(s.rows(), func(r *row) bool { return !o.only.MatchString(r.name) })
+	lasting, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	rows := slices.DeleteFunc(s.rows(lasting), func(r *row) bool { return !o.only.MatchString(r.name) })
 	if len(rows) == 0 {
 		return fmt.Errorf("no case matches %q", o.only)
 	}
@@ -73,8 +77,8 @@ func run(world *mpi.Comm, o options, out io.Writer) error {
 
 // report needs gompi's row before those of its rivals.
 func report(out io.Writer, transport string, rows []*row) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "case\tlibrary\tµs/call\tcalls/s\tgompi's lead")
+	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, "case\tlibrary\tµs/call\tcalls/s\tgompi's lead")
 	var ours *row
 	for _, r := range rows {
 		library, lead := r.library, ""
@@ -88,9 +92,9 @@ func report(out io.Writer, transport string, rows []*row) error {
 			lead = fmt.Sprintf("%.1f×", median(ratios))
 		}
 		rate := median(r.rates)
-		fmt.Fprintf(table, "%s\t%s\t%.3f\t%.0f\t%s\n", r.name, library, 1e6/rate, rate, lead)
+		fmt.Fprintf(columns, "%s\t%s\t%.3f\t%.0f\t%s\n", r.name, library, 1e6/rate, rate, lead)
 	}
-	return table.Flush()
+	return columns.Flush()
 }
 
 func median(values []float64) float64 {

@@ -36,6 +36,9 @@ func (r rival) connect(world *mpi.Comm) (caller, error) {
 		}
 		return r.dial(string(address))
 	}
+	if world.Rank() != server {
+		return nil, nil
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
