@@ -3,6 +3,7 @@ package progress
 import (
 	"fmt"
 
+	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/packetpool"
 	"github.com/gompi/gompi/transport"
@@ -191,7 +192,8 @@ func (l *link) activate(burst []transport.Message) (n int) {
 }
 
 // allocate returns memory for an arrival: a packet of the pool, if there is one
-// that fits, and otherwise the collector's. It is aligned for any element type.
+// that fits, and otherwise the collector's. It is aligned for any element type, and
+// holds anything until the arrival has overwritten it.
 func (d *device) allocate(pool *packetpool.Pool, size int) ([]byte, *packetpool.Packet) {
 	const slabSize, small = 8 << 10, 256
 	if pool != nil && size <= pool.PacketSize() {
@@ -200,7 +202,7 @@ func (d *device) allocate(pool *packetpool.Pool, size int) ([]byte, *packetpool.
 		}
 	}
 	if size > small {
-		return make([]byte, size), nil
+		return proc.Uncleared(size), nil
 	}
 	if size > len(d.slab) {
 		d.slab = make([]byte, slabSize)

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
+	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/spin"
 )
 
@@ -18,6 +20,8 @@ type Queue struct {
 	least int
 	// source is the device that fed it last, which its consumers poll most.
 	source atomic.Pointer[device]
+	// selfishUntil is a time of [proc.Now]; see makeWay.
+	selfishUntil atomic.Int64
 
 	lock spin.Lock
 	// entries[head:] wait. length is their number, for reading without the lock.
@@ -145,6 +149,7 @@ func (q *Queue) wait(ctx context.Context, events []Event, spins bool) (int, erro
 		return 0, localCause(fmt.Errorf("%w: no room for events", ErrArgument)).in(e.rank, "wait for events")
 	}
 	var p pacer
+	polite := !e.sharesProcessors // Otherwise the pacer yields.
 	for {
 		if n := q.take(events); n > 0 {
 			return n, nil
@@ -162,7 +167,10 @@ func (q *Queue) wait(ctx context.Context, events []Event, spins bool) (int, erro
 		case keepPolling:
 			continue
 		case lookAround:
-			e.pollOthers(d)
+			if e.pollOthers(d); polite && result == pollIdle {
+				polite = false
+				q.makeWay()
+			}
 		case park:
 			q.sleep(ctx.Done())
 			p = pacer{}
@@ -170,6 +178,21 @@ func (q *Queue) wait(ctx context.Context, events []Event, spins bool) (int, erro
 		if why := e.interruption(ctx); why != nil && !q.ready() {
 			return 0, why.in(e.rank, "wait for events")
 		}
+	}
+}
+
+// makeWay yields to goroutines that the consumer's last events have woken, which
+// would otherwise wait behind it on its processor. Yielding to ones that compute costs
+// whole time slices, so after a long absence it is not tried for much longer.
+func (q *Queue) makeWay() {
+	const long, abstinence = time.Millisecond, 32
+	now := proc.Now()
+	if int64(now) < q.selfishUntil.Load() || !proc.OthersRunnable() {
+		return
+	}
+	q.engine.yield()
+	if away := proc.Now() - now; away > long {
+		q.selfishUntil.Store(int64(now + abstinence*away))
 	}
 }
 
