@@ -67,7 +67,7 @@ func (s *stub) start(ctx context.Context, c *call, how manner, rank int, m *wire
 	} else if n.recorded {
 		c.span = new(n.comm.StartSpan("call", s.name))
 	}
-	p, cost, h := &n.peers[rank], costOf(m.Data, m.Parts), header{depth: depthOf(ctx)}
+	p, cost, h := &n.peers[rank], n.costOf(m.Data, m.Parts), header{depth: depthOf(ctx)}
 	if !p.watched.Load() {
 		n.watch(rank)
 	}
@@ -220,9 +220,12 @@ func (n *Node) watch(rank int) {
 	}
 }
 
-// lose fails all that waits for a rank, now and from now on. It needs mu.
+// lose fails all that waits for a rank, now and from now on. A node loses its own rank
+// when its channel is revoked. It needs mu.
 func (n *Node) lose(rank int, err error) {
-	if n.peers[rank].shut(n, err) {
+	if rank == n.rank {
+		n.stop(err)
+	} else if n.peers[rank].shut(n, err) {
 		n.failCalls()
 	}
 }

@@ -205,3 +205,25 @@ func TestGoroutineRanks(t *testing.T) {
 		}))
 	})
 }
+
+// A call allocates its argument once, at the target, and its result at the caller.
+func TestLargeSlicesAreNotCopied(t *testing.T) {
+	direct := func(b mpitest.Backend) bool { return mpitest.Plain(b) && mpitest.InProcess(b) }
+	mpitest.Job{Ranks: 2, Only: direct}.Run(t, func(t *mpitest.T, world *mpi.Comm) {
+		n := rpc.New(world)
+		mirror := rpc.Register(n, "mirror", echo[tile])
+		defer start(t, n)()
+		if world.Rank() != 0 {
+			return
+		}
+		const size = 4 << 20
+		v := tile{Cells: [2][]byte{1: mpitest.Payload(size, 1)}}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		got, err := mirror.Call(background, 1, v)
+		runtime.ReadMemStats(&after)
+		require.NoError(t, err)
+		mpitest.RequirePayload(t, got.Cells[1], size, 1)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(3*size))
+	})
+}

@@ -199,3 +199,14 @@ func TestRepliesNeedNoCredit(t *testing.T) {
 		}
 	})
 }
+
+func TestSmallCallsPassALargeOne(t *testing.T) {
+	mpitest.Job{Ranks: 2, Only: few}.Run(t, func(t *mpitest.T, world *mpi.Comm) {
+		n, gate := narrow(world), make(chan rpc.None)
+		large := rpc.Register(n, "large", action(func(context.Context, []byte) error { <-gate; return nil }))
+		small := rpc.Register(n, "small", action(func(context.Context, rpc.None) error { close(gate); return nil }))
+		defer start(t, n)()
+		require.NoError(t, large.Send(background, next(world), make([]byte, 1<<17)))
+		require.NoError(t, small.Send(background, next(world), rpc.None{}))
+	})
+}

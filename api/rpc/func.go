@@ -32,7 +32,8 @@ func Lookup[A, R any](n *Node, name string) *Func[A, R] {
 }
 
 // Register has this rank serve calls of a name, and returns what [Lookup] does. The
-// handler's context ends when the node closes or the job fails; see also [Caller].
+// handler's context is the node's, not the caller's: it ends once the node can no
+// longer be used. See also [Caller].
 //
 // A nil handler, or a name that is taken, fails [Node.Start], or else the next
 // [Node.Quiesce].

@@ -16,8 +16,8 @@ import (
 //   - A worker steers, and runs the requests itself. It leaves the helm meanwhile, so
 //     a handler that blocks keeps nothing from others.
 //
-// Whoever leaves the helm is expected back, unless it starts a worker to relieve it.
-// If nobody has come in time, the alarm starts one.
+// Whoever leaves the helm is expected back, unless its reputation makes it start a
+// worker to relieve it. If nobody has come in time, the alarm starts one.
 //
 // Invariants, under the node's mu, which all methods in this file need:
 //   - Nobody steers while requests wait.
@@ -38,6 +38,11 @@ type helm struct {
 	relieving bool
 	// glanced is set by a caller that polls now and then, and needs the processor.
 	glanced bool
+
+	// callers is the reputation that they share, and deserted is set while it is at
+	// stake. They are late only if an event has had to wait.
+	callers  reputation
+	deserted bool
 
 	alarm *alarm
 	// alarms counts the times that it has found the helm empty.
@@ -75,6 +80,10 @@ func (n *Node) await(ctx context.Context, w *waiter) {
 	if w.done {
 		return
 	}
+	if n.deserted {
+		n.deserted = false
+		n.callers.judge(false)
+	}
 	for !w.done && ctx.Err() == nil {
 		if n.steered || n.woken > 0 || len(n.requests) > 0 {
 			n.park(ctx, w)
@@ -83,7 +92,11 @@ func (n *Node) await(ctx context.Context, w *waiter) {
 			n.steer(ctx, (*progress.Queue).Wait)
 		}
 	}
-	n.leave()
+	if n.deserted = n.callers.trusted(); n.deserted {
+		n.leave()
+	} else {
+		n.relieve()
+	}
 }
 
 // leave starts a worker if the helm cannot stay empty.
@@ -133,6 +146,7 @@ func (n *Node) steer(ctx context.Context, get func(*progress.Queue, context.Cont
 		n.stop(err)
 	}
 	n.sort(n.batch[:count])
+	n.noteIdle()
 	n.setAlarm()
 }
 
@@ -199,7 +213,7 @@ func (n *Node) work() {
 		if spare || n.steered || n.woken > 0 || n.halt.Load() != nil {
 			break
 		}
-		if served || n.parked > 0 {
+		if served || n.parked > 0 || n.callers.distrusted() {
 			n.steer(n.ctx, (*progress.Queue).Wait)
 		} else {
 			n.steer(n.ctx, (*progress.Queue).Doze)
@@ -222,10 +236,14 @@ func (n *Node) setAlarm() {
 
 // ring answers the alarm, and takes mu itself.
 func (n *Node) ring() {
+	n.events.Poll(nil)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.steered {
-		n.alarms++
+		if n.alarms++; n.deserted && n.events.Len() > 0 {
+			n.callers.judge(true)
+		}
+		n.deserted = false
 		n.glanced = false
 		n.setAlarm()
 		n.relieve()

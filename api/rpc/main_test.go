@@ -38,5 +38,5 @@ func total(t *mpitest.T, c *mpi.Comm, mine int64) int64 {
 
 // few chooses back ends for tests that make many calls.
 func few(b mpitest.Backend) bool {
-	return b.Name == "inproc-faults" || b.Name == "shm" || b.Name == "tcp"
+	return b.Name == "inproc-faults" || b.Name == "shm" || b.Name == "tcp" || b.Transport == "verbs"
 }

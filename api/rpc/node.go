@@ -16,7 +16,8 @@ import (
 )
 
 // A Node is one rank's end of a set of functions. All its methods are safe from any
-// goroutine. Start, Quiesce and Close are collectives, which must not overlap.
+// goroutine. Start, Quiesce and Close are collectives, which must not overlap, and
+// which handlers cannot call.
 type Node struct {
 	parent *mpi.Comm
 	rank   int
@@ -53,7 +54,7 @@ type Node struct {
 	// ended counts the messages that it has dealt with, and running the handlers.
 	ended   uint64
 	running int
-	// idle, if not nil, is closed once no request waits or runs.
+	// idle, if not nil, is closed once no event waits and no request runs.
 	idle chan struct{}
 	// failures have not been reported yet.
 	failures failures
@@ -109,6 +110,7 @@ func (n *Node) launch(a *alarm) {
 	defer n.mu.Unlock()
 	n.alarm, n.epoch = a, time.Now().Add(-patience)
 	n.halt.Store(nil)
+	n.watch(n.rank)
 	n.setAlarm()
 	n.relieve()
 	context.AfterFunc(n.ctx, func() {
@@ -126,12 +128,9 @@ func (n *Node) handle(to progress.Completion) error {
 
 // collectively runs the body of a collective.
 func (n *Node) collectively(op string, body func() error) (err error) {
-	n.mu.Lock()
-	serving := n.running > 0
-	n.mu.Unlock()
 	switch {
-	case serving && inHandler():
-		err = fmt.Errorf("%w: a handler would wait for itself", mpi.ErrArgument)
+	case inHandler():
+		err = fmt.Errorf("%w: a handler could wait for itself", mpi.ErrArgument)
 	case !n.collective.TryLock():
 		err = fmt.Errorf("%w: another collective of the node is in progress", mpi.ErrArgument)
 	default:
@@ -149,7 +148,8 @@ func (n *Node) collectively(op string, body func() error) (err error) {
 //
 // If calls of [Func.Send] have failed since the last time, it then fails on all ranks:
 // with the first [Error] on those that made such a call, and [ErrElsewhere] on the
-// others. The node can still be used. If ctx ends, it cannot, on any rank.
+// others. The node can still be used. If ctx ends, it cannot, on any rank: calls fail
+// with [mpi.ErrRevoked], and the handlers' contexts end.
 func (n *Node) Quiesce(ctx context.Context) error {
 	return n.collectively("wait for quiescence", func() error { return n.quiesce(ctx) })
 }
@@ -172,12 +172,13 @@ func (n *Node) quiesce(ctx context.Context) error {
 	return mine.report(all.Failed)
 }
 
-// awaitIdle waits until this rank's handlers have ended, or waiting is in vain.
+// awaitIdle waits until this rank has dealt with all that has come, or waiting is in vain.
 func (n *Node) awaitIdle(ctx context.Context) {
+	n.events.Poll(nil) // Waves through shared memory make no progress.
 	n.mu.Lock()
 	n.glanced = false
 	n.relieve()
-	if n.running == 0 && len(n.requests) == 0 {
+	if n.isIdle() {
 		n.mu.Unlock()
 		return
 	}
@@ -188,6 +189,17 @@ func (n *Node) awaitIdle(ctx context.Context) {
 	case <-idle:
 	case <-ctx.Done():
 	case <-n.ctx.Done():
+	}
+}
+
+// isIdle needs mu.
+func (n *Node) isIdle() bool { return n.running == 0 && len(n.requests) == 0 && n.events.Len() == 0 }
+
+// noteIdle ends awaitIdle if it is time. It needs mu.
+func (n *Node) noteIdle() {
+	if n.idle != nil && n.isIdle() {
+		close(n.idle)
+		n.idle = nil
 	}
 }
 
@@ -211,11 +223,12 @@ func (n *Node) dismantle() error {
 	return errors.Join(n.handle(nil), n.comm.Free())
 }
 
-// stop fails all calls, now and from now on. It needs mu.
+// stop fails all calls, now and from now on, and ends the handlers' context. It needs mu.
 func (n *Node) stop(err error) {
 	if !n.halt.CompareAndSwap(nil, &err) {
 		return
 	}
+	n.cancel(err)
 	n.alarm.close()
 	n.requests = nil
 	for rank := range n.peers {

@@ -79,7 +79,7 @@ func TestLifeOfANode(t *testing.T) {
 		require.NoError(t, n.Start())
 		require.ErrorIs(t, n.Start(), mpi.ErrArgument)
 		_, err := wait.Call(background, world.Rank(), rpc.None{})
-		require.ErrorContains(t, err, "would wait for itself")
+		require.ErrorContains(t, err, "could wait for itself")
 
 		late := rpc.Register(n, "late", echo[int])
 		require.NoError(t, n.Quiesce(background))
@@ -140,19 +140,46 @@ func TestNobodyWaitsForARankThatHasGone(t *testing.T) {
 							<-entered
 							return c.leave(n)
 						}
-						whole := hang.Go(background, 1, nil)
-						full := hang.Go(background, 1, make([]byte, 4<<20))
+						half := hang.Go(background, 1, make([]byte, 2<<20))
+						full := hang.Go(background, 1, make([]byte, 2<<20))
 						sendErr := hang.Send(background, 1, nil)
-						_, wholeErr := whole.Wait()
+						_, halfErr := half.Wait()
 						_, fullErr := full.Wait()
 						_, lateErr := hang.Call(background, 1, nil)
-						for _, err := range []error{sendErr, wholeErr, fullErr, lateErr, n.Close()} {
+						for _, err := range []error{sendErr, halfErr, fullErr, lateErr, n.Close()} {
 							assert.True(t, errors.Is(err, c.want) || errors.Is(err, mpi.ErrClosed), "%v", err)
 						}
 						return nil
 					}, options()...)
 				})
 			})
+		})
+	}
+}
+
+// Only rank 0 gives up, and every rank has a handler that waits for its context.
+func TestGivingUpEndsTheHandlersContexts(t *testing.T) {
+	for _, ranks := range []int{1, 3} {
+		mpitest.Job{Ranks: ranks, Only: few}.Run(t, func(t *mpitest.T, world *mpi.Comm) {
+			n := rpc.New(world)
+			entered, cause := make(chan rpc.None), make(chan error, 1)
+			hang := rpc.Register(n, "hang", action(func(ctx context.Context, _ rpc.None) error {
+				close(entered)
+				<-ctx.Done()
+				cause <- context.Cause(ctx)
+				return nil
+			}))
+			require.NoError(t, n.Start())
+			require.NoError(t, hang.Send(background, next(world), rpc.None{}))
+			<-entered
+			require.NoError(t, world.Barrier())
+			if world.Rank() == 0 {
+				ctx, cancel := context.WithTimeout(background, time.Millisecond)
+				defer cancel()
+				require.ErrorIs(t, n.Quiesce(ctx), context.DeadlineExceeded)
+			}
+			require.ErrorIs(t, n.Close(), mpi.ErrRevoked)
+			require.ErrorIs(t, <-cause, mpi.ErrRevoked)
 		})
 	}
 }

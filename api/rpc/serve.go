@@ -60,7 +60,7 @@ type job struct {
 // serveNext runs the first request that waits. It needs mu, and drops it meanwhile.
 func (n *Node) serveNext() {
 	ev := &n.requests[0]
-	j := job{header: headerOf(ev.Data), id: functionID(ev.Tag), cost: costOf(ev.Data, ev.Parts)}
+	j := job{header: headerOf(ev.Data), id: functionID(ev.Tag), cost: n.costOf(ev.Data, ev.Parts)}
 	j.function, j.origin = n.find(j.id), n.originOf(ev.Source, j.depth)
 	j.request = wire.Message{Data: ev.Data[headerSize:], Parts: ev.Parts}
 	ev.Data, ev.Parts, n.requests = nil, nil, n.requests[1:]
@@ -120,10 +120,8 @@ func (n *Node) conclude(j *job, reply *wire.Message, v verdict, err error) {
 		}
 	}
 	n.ended++
-	if n.running--; n.idle != nil && n.running == 0 && len(n.requests) == 0 {
-		close(n.idle)
-		n.idle = nil
-	}
+	n.running--
+	n.noteIdle()
 }
 
 // answer sends a draft to a caller. That fails only if the caller has left, or hears
@@ -131,30 +129,4 @@ func (n *Node) conclude(j *job, reply *wire.Message, v verdict, err error) {
 func (n *Node) answer(m *wire.Message, to progress.Target) {
 	n.begun.Add(1)
 	_ = n.post(m, to, nil)
-}
-
-// A reputation predicts whether a handler will be quick, so that others can wait
-// behind it. A run is slow if the alarm has to step in. The handler is then distrusted
-// for a number of calls, which grows if slow runs keep coming.
-type reputation struct{ sentence, left int }
-
-const longestSentence = 4096
-
-// trusted counts a call, and reports whether it is expected to be quick.
-func (r *reputation) trusted() bool {
-	if r.left == 0 {
-		return true
-	}
-	r.left--
-	return false
-}
-
-// judge notes whether a call that was trusted has been slow.
-func (r *reputation) judge(slow bool) {
-	if !slow {
-		r.sentence = max(r.sentence-1, 0)
-		return
-	}
-	r.sentence = min(4*r.sentence+4, longestSentence)
-	r.left = r.sentence
 }

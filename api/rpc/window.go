@@ -22,12 +22,14 @@ const (
 	receiptShare = 8
 )
 
-func costOf(data []byte, parts [][]byte) int {
+// costOf returns a call's share of a window. No call fills one alone, so a second
+// large one can travel while the first runs, and small ones can pass it.
+func (n *Node) costOf(data []byte, parts [][]byte) int {
 	cost := callCost + len(data)
 	for _, part := range parts {
 		cost += len(part)
 	}
-	return cost
+	return min(cost, int(n.window/2))
 }
 
 // A peer is what a node knows of a rank. The node's mu guards what is not atomic.

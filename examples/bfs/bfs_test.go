@@ -8,18 +8,28 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/api/mpi"
+	"github.com/gompi/gompi/internal/mpitest"
 )
 
-func verify(t *testing.T, g kronecker, ranks int, opts ...mpi.Option) {
+func TestMain(m *testing.M) { mpitest.Main(m) }
+
+func verify(t *mpitest.T, world *mpi.Comm, g kronecker) {
 	var out strings.Builder
-	require.NoError(t, mpi.Run(ranks, func(world *mpi.Comm) error { return run(world, g, &out) }, opts...))
-	require.Contains(t, out.String(), "validation passed")
+	require.NoError(t, run(world, g, &out))
+	require.Equal(t, world.Rank() == 0, strings.Contains(out.String(), "validation passed"))
+}
+
+func TestTransports(t *testing.T) {
+	mpitest.Job{Ranks: 3, Only: mpitest.Plain}.Run(t, func(t *mpitest.T, world *mpi.Comm) { verify(t, world, kronecker{11, 4, 1}) })
 }
 
 func TestAnyRankCount(t *testing.T) {
 	for _, ranks := range []int{1, 2, 7} {
-		verify(t, kronecker{0, 1, 1}, ranks)
-		verify(t, kronecker{9, 2, uint64(ranks)}, ranks)
+		job := mpitest.Job{Ranks: ranks, Only: func(b mpitest.Backend) bool { return b.Name == "inproc-faults" }}
+		job.Run(t, func(t *mpitest.T, world *mpi.Comm) {
+			verify(t, world, kronecker{0, 1, 1})
+			verify(t, world, kronecker{9, 2, uint64(ranks)})
+		})
 	}
 }
 
