@@ -18,9 +18,13 @@ type port struct {
 	thresholds Thresholds
 }
 
-func newPort(d transport.Device, eager int) *port {
-	limits := d.Limits()
-	if eager == settings.Auto {
+func (e *Engine) newPort(d transport.Device) *port {
+	limits, eager := d.Limits(), e.settings.EagerLimit
+	switch {
+	case eager != settings.Auto:
+	case e.sharesCores && limits.HostCopies: // Each step of a handshake would switch processes.
+		eager = limits.Send
+	default:
 		eager = limits.Eager
 	}
 	eager = min(eager, limits.Send, maxEager)
@@ -64,7 +68,7 @@ func (e *Engine) newDevice(index int, ports []transport.Device) *device {
 		if e.meter != nil {
 			p = &meteredPort{p, d}
 		}
-		d.ports = append(d.ports, newPort(p, e.settings.EagerLimit))
+		d.ports = append(d.ports, e.newPort(p))
 		d.eagerBelow = max(d.eagerBelow, d.ports[i].eagerBelow())
 		p.Start(d.endpoint, transport.Peers{Bound: MaxDevices * len(e.peers), Most: most, Address: e.address})
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -111,7 +112,10 @@ func (j *job) read(name string) string {
 	return string(text)
 }
 
-func (j *job) output() string { return j.read("output") }
+// setpgidWarning is what Open MPI's mpirun prints when it loses a race with its own child.
+var setpgidWarning = regexp.MustCompile(`(?m)^.*plm:ssh: Warning: setpgid.*\n`)
+
+func (j *job) output() string { return setpgidWarning.ReplaceAllString(j.read("output"), "") }
 
 func (j *job) until(what string, done func() bool) {
 	j.t.Helper()

@@ -27,6 +27,8 @@ type conn struct {
 	peer    int
 	// streaming is set while each Poll finds a message.
 	streaming bool
+	// unanswered counts the sends since the last arrival.
+	unanswered uint32
 	// heard is set when a message came since the last review.
 	heard, corrupt bool
 	flaggedAt      time.Duration

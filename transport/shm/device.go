@@ -22,7 +22,7 @@ import (
 
 const (
 	maxSend    = 64 << 10
-	eagerLimit = 16 << 10
+	eagerLimit = 32 << 10
 	// pollBatch bounds the messages that one Poll takes from one ring. The processor
 	// reads that far ahead, and so takes lines that the producer has claimed.
 	pollBatch = 16
@@ -124,11 +124,12 @@ func (d *device) Send(peer int, h transport.Header, payload []byte, more bool) t
 	racesync.Publish()
 	if s := c.out.vacant(); s != nil && len(payload) <= d.inline {
 		quick.Copy(s.inline[:], payload)
+		c.out.short = 0
 		c.out.publish(s, h, uint32(len(payload)))
 	} else if !c.out.push(h, payload, d.inline) {
 		return transport.Retry
 	}
-	if more {
+	if c.unanswered++; more || c.unanswered > 2 {
 		c.out.claim(claimAhead)
 	}
 	if c.out.flagged.Load() != 0 && c.out.flagged.Swap(0) != 0 {
@@ -165,11 +166,14 @@ func (d *device) Poll(h transport.Handler) bool {
 // drain delivers a batch of c's messages, starting with the front slot s.
 //
 // A message that ends a silence is probably awaited, and will be answered. So it
-// is a batch by itself, and the answer's cache line sets out while the caller is
-// still busy with it.
+// is a batch by itself, and the answer's cache lines set out while the caller is
+// still busy with it. They must be claimed now: while the peer read the last
+// answer, its processor fetched the lines after that too.
 func (d *device) drain(c *conn, s *slot, h transport.Handler) {
 	racesync.Observe()
-	c.heard = true
+	if c.heard, c.unanswered = true, 0; !c.streaming && c.out.short != 0 {
+		c.out.claimData()
+	}
 	if s.size > slotInline {
 		d.deliverOutside(c, s, h)
 	} else if !c.streaming || !d.deliverBurst(c, h) {

@@ -27,6 +27,8 @@ type ring struct {
 	// at is this side's cursor. shared is the consumer's as last published, or
 	// as last seen by the producer.
 	at, shared cursor
+	// short is the size of the producer's last payload, if that was neither inline nor long.
+	short uint32
 	// long counts the producer's long payloads. slow is the consumer's tally of
 	// slow crossings, and probed the byte that it last timed.
 	long   uint32
@@ -89,11 +91,17 @@ func (r *ring) pushOutside(h transport.Header, payload []byte) bool {
 	}
 	r.at.bytes = end
 	r.publish(r.vacant(), h, size|r.write(r.data[offset:], payload))
-	if size < longPayload { // The next is probably alike, and nobody polls its lines.
-		offset, _ = r.place(size)
-		spin.ClaimAll(r.data[offset:][:size])
+	if r.short = 0; size < longPayload {
+		r.short = size
+		r.claimData()
 	}
 	return true
+}
+
+// claimData asks for the cache lines of the next payload, if it is like the last.
+func (r *ring) claimData() {
+	offset, _ := r.place(r.short)
+	spin.ClaimAll(r.data[offset:][:r.short])
 }
 
 func (r *ring) fits(next cursor) bool {
