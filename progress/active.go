@@ -2,8 +2,8 @@ package progress
 
 import "fmt"
 
-// MostParts is how many large parts an active message can have.
-const MostParts = 64
+// MaxParts is how many large parts an active message can have.
+const MaxParts = 64
 
 // A Target names a handler on a member of a channel, and a tag to tell it.
 type Target struct{ Rank, Handler, Tag int }
@@ -15,7 +15,7 @@ type Target struct{ Rank, Handler, Tag int }
 // Active messages may overtake each other. A handler's completion that takes no
 // events holds its senders back.
 func (c *Channel) PostActive(data []byte, to Target, o Options, parts ...[]byte) (Outcome, error) {
-	if o.Protocol == BySize && len(parts) == 0 && uint(to.Handler) < Handlers &&
+	if o.Protocol == BySize && len(parts) == 0 && uint(to.Handler) < MaxHandlers &&
 		c.sendNow(data, markOf(verbActive, uint32(to.Handler)), to.Rank, to.Tag, true) {
 		return o.done(), nil
 	}
@@ -39,10 +39,10 @@ func (c *Channel) postActive(l *link, data []byte, to Target, o *Options, parts 
 	switch {
 	case why != nil:
 		return Retry, why
-	case uint(to.Handler) >= Handlers:
+	case uint(to.Handler) >= MaxHandlers:
 		return Retry, badHandler(to.Handler)
-	case len(parts) > MostParts:
-		return Retry, badArgument("%d parts are more than %d", len(parts), MostParts)
+	case len(parts) > MaxParts:
+		return Retry, badArgument("%d parts are more than %d", len(parts), MaxParts)
 	}
 	h := c.envelope(verbActive, to.Rank, to.Tag, uint32(to.Handler))
 	whole, r := eager && len(parts) == 0, l.route(h.A)
@@ -84,7 +84,7 @@ type route struct {
 	orders int
 }
 
-func (r *route) knows(handler int) bool { return r != nil && r.known>>(handler&(Handlers-1))&1 != 0 }
+func (r *route) knows(handler int) bool { return r != nil && r.known>>(handler&(MaxHandlers-1))&1 != 0 }
 
 func (r *route) pending() int {
 	if r == nil {

@@ -59,7 +59,7 @@ func (e *Engine) Place(ranks []int32, devices map[int]Address) (Group, error) {
 		slots[rank]++
 	}
 	for i, address := range devices {
-		endpoint, err := e.Learn(address)
+		endpoint, err := e.learn(address)
 		if err != nil {
 			return Group{}, err
 		}

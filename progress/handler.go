@@ -9,9 +9,9 @@ import (
 	"github.com/gompi/gompi/transport"
 )
 
-// Handlers is how many handlers a channel can have. Tags tell further kinds of
+// MaxHandlers is how many handlers a channel can have. Tags tell further kinds of
 // message apart.
-const Handlers = 64
+const MaxHandlers = 64
 
 // handlerRoom is how many bytes of orders a handler admits before its completion
 // has taken any. It always admits one.
@@ -40,7 +40,7 @@ type handler struct {
 // A handlerSet holds a scope's handlers.
 type handlerSet struct {
 	scope uint64
-	byID  [Handlers]*handler
+	byID  [MaxHandlers]*handler
 }
 
 // Handle has the channel's active messages and notifications with the given number
@@ -75,8 +75,8 @@ func (c *Channel) Handle(id int, to Completion) error {
 }
 
 func badHandler(id int) *cause {
-	if uint(id) >= Handlers {
-		return badArgument("handler %d is outside 0 to %d", id, Handlers-1)
+	if uint(id) >= MaxHandlers {
+		return badArgument("handler %d is outside 0 to %d", id, MaxHandlers-1)
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (d *device) handler(scope uint64, id int) *handler {
 		set = d.handlers[scope]
 		d.lastHandlers = set
 	}
-	if set == nil || uint(id) >= Handlers {
+	if set == nil || uint(id) >= MaxHandlers {
 		return nil
 	}
 	return set.byID[id]
@@ -96,7 +96,7 @@ func (d *device) handler(scope uint64, id int) *handler {
 
 func (d *device) removeHandler(h *handler) {
 	set := d.handlers[h.scope]
-	if set.byID[h.id] = nil; set.byID == [Handlers]*handler{} {
+	if set.byID[h.id] = nil; set.byID == [MaxHandlers]*handler{} {
 		delete(d.handlers, h.scope)
 		d.lastHandlers = nil
 	}

@@ -23,7 +23,7 @@ type Device struct {
 	closed atomic.Bool
 }
 
-// An Address lets other ranks of the job reach a device; see [Engine.Learn]. It
+// An Address lets other ranks of the job reach a device; see [Engine.Place]. It
 // is plain data, and can travel in any message.
 type Address [256]byte
 
@@ -173,10 +173,10 @@ const addressMark = 1
 
 var errBadAddress = errors.New("no device of this job has that address")
 
-// Learn lets this rank's devices reach the device with that address, and returns
+// learn lets this rank's devices reach the device with that address, and returns
 // its endpoint: a number that names it throughout the job. A device can answer
 // one that has reached it without learning its address.
-func (e *Engine) Learn(a Address) (endpoint int, err error) {
+func (e *Engine) learn(a Address) (endpoint int, err error) {
 	endpoint = int(binary.LittleEndian.Uint32(a[:]))
 	first, rest := cutField(bytes.Clone(a[4 : len(a)-1]))
 	last, _ := cutField(rest)

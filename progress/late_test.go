@@ -69,7 +69,7 @@ func TestLateDevicesTalk(t *testing.T) {
 			for rank, e := range engines {
 				callee, err := e.NewDevice()
 				require.NoError(t, err)
-				endpoint, err := engines[0].Learn(callee.Address())
+				endpoint, err := engines[0].learn(callee.Address())
 				require.NoError(t, err)
 				mine, theirs := everyone(engines[0], 0), everyone(e, 0)
 				for _, size := range []int{10, 1 << 20} {
@@ -112,10 +112,10 @@ func TestLateDevicesAreBoundedAndReused(t *testing.T) {
 	require.ErrorIs(t, err, ErrArgument, "a second Close gives nothing back")
 
 	require.ErrorIs(t, e.Device(1).Close(), ErrArgument)
-	endpoint, err := e.Learn(e.Device(1).Address())
+	endpoint, err := e.learn(e.Device(1).Address())
 	require.NoError(t, err)
 	assert.Equal(t, e.devices[1].endpoint, endpoint)
-	_, err = e.Learn(Address{})
+	_, err = e.learn(Address{})
 	require.ErrorIs(t, err, ErrArgument)
 }
 
@@ -153,7 +153,7 @@ func FuzzLearn(f *testing.F) {
 	f.Fuzz(func(t *testing.T, b []byte) {
 		var a Address
 		copy(a[:], b)
-		if endpoint, err := e.Learn(a); err != nil {
+		if endpoint, err := e.learn(a); err != nil {
 			require.ErrorIs(t, err, ErrArgument)
 		} else {
 			require.Less(t, endpoint, MaxDevices*e.Size())

@@ -18,8 +18,8 @@ const (
 	Manual = settings.Manual
 )
 
-// SetMode changes the device's mode, which starts as [WithProgress] says.
-func (dev *Device) SetMode(m Mode) error {
+// SetProgress changes the device's mode, which starts as [WithProgress] says.
+func (dev *Device) SetProgress(m Mode) error {
 	switch rank := dev.d.engine.rank; {
 	case m != Background && m != Polling && m != Manual:
 		return badArgument("mode %d is unknown", m).in(rank, "set a device's mode")

@@ -38,7 +38,7 @@ func TestModeSaysWhoMakesProgress(t *testing.T) {
 		var arrived atomic.Int32
 		require.NoError(t, to.Handle(0, progress.Handler(func(progress.Event) { arrived.Add(1) })))
 		for i, mode := range []progress.Mode{progress.Background, progress.Manual, progress.Polling, progress.Manual, progress.Background} {
-			require.NoError(t, to.Device().SetMode(mode))
+			require.NoError(t, to.Device().SetProgress(mode))
 			_, err := from.PostActive(nil, progress.Target{Rank: 1}, progress.Options{Queue: true})
 			require.NoError(t, err)
 			if mode == progress.Manual {
@@ -62,9 +62,9 @@ func TestBadModesAreRefused(t *testing.T) {
 	run(t, mpitest.Job{Ranks: 1, Only: mpitest.Plain}, func(r *rig) {
 		d, err := r.engine.NewDevice()
 		require.NoError(r.t, err)
-		require.ErrorIs(r.t, d.SetMode(7), progress.ErrArgument)
+		require.ErrorIs(r.t, d.SetProgress(7), progress.ErrArgument)
 		require.NoError(r.t, d.Close())
-		require.ErrorIs(r.t, d.SetMode(progress.Polling), progress.ErrClosed)
+		require.ErrorIs(r.t, d.SetProgress(progress.Polling), progress.ErrClosed)
 	})
 }
 
@@ -78,7 +78,7 @@ func TestDevicesAndPromisesOutlastTheEngine(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, engines[0].Close())
 
-		require.NoError(t, d.SetMode(progress.Polling))
+		require.NoError(t, d.SetProgress(progress.Polling))
 		require.False(t, d.Progress())
 		require.NoError(t, d.Close())
 		awaited, first := c.Promise(nil)

@@ -6,7 +6,7 @@ func (r Request) Notify(to Completion, id uint64) { NotifyAll([]Request{r}, to, 
 
 // NotifyAll is [Request.Notify] for each request, with the id at its index. It costs
 // less than that many calls.
-func NotifyAll[H Handle](requests []H, to Completion, ids []uint64) {
+func NotifyAll[H AnyRequest](requests []H, to Completion, ids []uint64) {
 	for i := 0; i < len(requests); {
 		d := Request(requests[i]).lock()
 		if d == nil {

@@ -44,8 +44,8 @@ type Message struct {
 	typ *Type
 }
 
-// Claim is Probe, but takes the message, so that no other receive can.
-func (c *Channel) Claim(t *Type, source, tag int) (Message, Status, error) {
+// Mprobe is Probe, but takes the message, so that no other receive can.
+func (c *Channel) Mprobe(t *Type, source, tag int) (Message, Status, error) {
 	r := c.receive(kindClaim, nil, t, source, tag)
 	r.await(c)
 	o := r.op
@@ -58,7 +58,7 @@ func (c *Channel) Claim(t *Type, source, tag int) (Message, Status, error) {
 }
 
 // Recv receives the message into buf, which holds elements of the type given to
-// Claim, and consumes it. It cannot be cancelled.
+// Mprobe, and consumes it. It cannot be cancelled.
 func (m Message) Recv(buf []byte) (Status, error) {
 	if m.op == nil {
 		return Status{Source: Nobody, Tag: Any}, nil

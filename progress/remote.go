@@ -71,7 +71,7 @@ func (c *Channel) postRemote(l *link, t *terms, local []byte, to Target, result 
 		return Retry, badArgument("the offset is negative")
 	case t.action.atomic() && t.offset%wordSize != 0:
 		return Retry, badArgument("the offset is not a multiple of 8")
-	case uint(to.Handler) >= Handlers:
+	case uint(to.Handler) >= MaxHandlers:
 		return Retry, badHandler(to.Handler)
 	}
 	le := l.lease(t.key)

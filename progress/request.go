@@ -91,8 +91,8 @@ func (r Request) collect() (s Status, err error) {
 // ripe reports whether the request has finished and is not consumed.
 func (r Request) ripe() bool { return atomic.LoadUint32(&r.op.state) == r.use|finished }
 
-// A Handle is a [Request], or a type defined from it.
-type Handle interface {
+// AnyRequest is a [Request], or a type defined from it.
+type AnyRequest interface {
 	~struct {
 		op  *op
 		use uint32
@@ -100,7 +100,7 @@ type Handle interface {
 }
 
 // WaitAll waits for all requests, even after an error, and joins their errors.
-func WaitAll[H Handle](requests []H) error {
+func WaitAll[H AnyRequest](requests []H) error {
 	var errs []error
 	for len(requests) > 0 {
 		n := consumeRun(requests)
@@ -116,7 +116,7 @@ func WaitAll[H Handle](requests []H) error {
 
 // consumeRun consumes, under one lock, the leading requests that have succeeded
 // and share a home. It returns how many.
-func consumeRun[H Handle](requests []H) (n int) {
+func consumeRun[H AnyRequest](requests []H) (n int) {
 	first := Request(requests[0])
 	if first.op == nil || !first.ripe() {
 		return 0

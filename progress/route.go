@@ -25,9 +25,9 @@ const (
 	AllowOvertaking
 )
 
-// Assert returns the channel with these assertions. All members must make the same
+// WithAssertions returns the channel with these assertions. All members must make the same
 // ones before they use it. A receive that breaks one fails with [ErrArgument].
-func (c *Channel) Assert(a Assertion) Channel {
+func (c *Channel) WithAssertions(a Assertion) Channel {
 	view := *c
 	view.asserted = a
 	view.seat()

@@ -23,7 +23,7 @@ func TestAssertionsSpreadWhatIsGivenUp(t *testing.T) {
 		require.NoError(t, err)
 		g.Rank = member
 		c := e.Channel(g, 0, 0)
-		return c.Assert(a)
+		return c.WithAssertions(a)
 	}
 	for a := range NoAnySource | NoAnyTag | AllowOvertaking + 1 {
 		receiver := channel(4, a)

@@ -78,7 +78,7 @@ func parseOrder(b []byte) (t terms, offers, data []byte, ok bool) {
 		least = 1
 	}
 	n := len(offers) / len(body{})
-	ok = len(offers)%len(body{}) == 0 && n >= least && (n == least || t.action == actMessage && n <= least+MostParts)
+	ok = len(offers)%len(body{}) == 0 && n >= least && (n == least || t.action == actMessage && n <= least+MaxParts)
 	for i := 0; ok && i < n; i++ {
 		_, size, _ := offerAt(offers, i).fields()
 		ok = size < mostBytes && (i >= least || size == t.size)

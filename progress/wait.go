@@ -132,7 +132,7 @@ func (r Request) await(ch *Channel) {
 
 // WaitAny waits for one request, zeroes its slot, and returns its index and
 // outcome. It skips zero requests, and returns -1 if there are no others.
-func WaitAny[H Handle](requests []H) (int, Status, error) {
+func WaitAny[H AnyRequest](requests []H) (int, Status, error) {
 	var p pacer
 	var timed meter.Wait // It counts for the request that ends it.
 	for {

@@ -56,7 +56,7 @@ var hangs = map[string]func(world *mpi.Comm) error{
 		})
 	},
 	"assorted": func(world *mpi.Comm) error {
-		win := must(mpi.Expose(world, make([]int64, 1)))
+		win := must(mpi.ExposeWindow(world, make([]int64, 1)))
 		if world.Rank() == 0 {
 			check(win.Lock(1))
 			check(win.Flush(1))

@@ -41,6 +41,6 @@ func (c *Comm) DupWith(a Assertion) (*Comm, error) {
 	if err != nil {
 		return nil, c.named(op, err)
 	}
-	dup.direct = dup.direct.Assert(a)
+	dup.direct = dup.direct.WithAssertions(a)
 	return dup, nil
 }

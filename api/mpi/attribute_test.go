@@ -183,7 +183,7 @@ func TestAttributesOfRequests(t *testing.T) {
 		key := d.key()
 		continued := func(o mpi.ContinuationOptions) func(mpi.Request) error {
 			return func(r mpi.Request) error {
-				group, err := c.Continuations(o)
+				group, err := c.NewContinuations(o)
 				require.NoError(t, err)
 				group.Attach(nil, r)
 				return group.Wait()

@@ -79,11 +79,11 @@ type continuation struct {
 	err      error
 }
 
-// Continuations returns an empty group, for requests of any of the rank's
+// NewContinuations returns an empty group, for requests of any of the rank's
 // communicators. Its Wait obeys c's context.
-func (c *Comm) Continuations(o ContinuationOptions) (*Continuations, error) {
+func (c *Comm) NewContinuations(o ContinuationOptions) (*Continuations, error) {
 	if err := c.unusable(); err != nil {
-		return nil, c.fault("Continuations", err)
+		return nil, c.fault("NewContinuations", err)
 	}
 	g := &Continuations{comm: c, options: o}
 	if g.to = (*spawner)(g); o.PollOnly {
@@ -297,7 +297,7 @@ func (g *Continuations) Wait() error {
 	}
 	g.polling.Lock()
 	defer g.endPoll()
-	defer g.comm.shared.meter.Begin("Continuations").End(meter.Outcome{})
+	defer g.comm.shared.meter.Begin("NewContinuations").End(meter.Outcome{})
 	for {
 		if complete, err := g.outcome(); complete {
 			return err
@@ -318,7 +318,7 @@ func (g *Continuations) Wait() error {
 // Request returns one that completes as Wait would return, so that a group can be
 // waited for with others, or continued itself. It runs no poll-only callbacks.
 func (g *Continuations) Request() Request {
-	call, watcher := g.comm.shared.meter.Begin("Continuations"), make(chan progress.Promise, 1)
+	call, watcher := g.comm.shared.meter.Begin("NewContinuations"), make(chan progress.Promise, 1)
 	r, p := g.comm.direct.Promise(func() { g.unwatch(<-watcher) })
 	g.lock.Lock()
 	complete := len(g.free) == len(g.all)
@@ -332,7 +332,7 @@ func (g *Continuations) Request() Request {
 	if watcher <- p; complete {
 		p.Resolve(progress.Status{}, err)
 	}
-	return charged(call, g.comm.request("Continuations", r), meter.Outcome{})
+	return charged(call, g.comm.request("NewContinuations", r), meter.Outcome{})
 }
 
 // unwatch cancels a watcher, unless it is being given the group's errors.

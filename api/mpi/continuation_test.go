@@ -15,7 +15,7 @@ import (
 )
 
 func continuations(t *mpitest.T, c *mpi.Comm, o mpi.ContinuationOptions) *mpi.Continuations {
-	g, err := c.Continuations(o)
+	g, err := c.NewContinuations(o)
 	require.NoError(t, err)
 	return g
 }
@@ -185,7 +185,7 @@ func TestPanicInCallbackFailsTheJob(t *testing.T) {
 		mpitest.Guard(t, func() {
 			var calls atomic.Int32
 			err := mpi.Run(2, func(world *mpi.Comm) error {
-				g, err := world.Continuations(mpi.ContinuationOptions{PollOnly: pollOnly})
+				g, err := world.NewContinuations(mpi.ContinuationOptions{PollOnly: pollOnly})
 				if err != nil {
 					return err
 				}
@@ -206,7 +206,7 @@ func TestPanicInCallbackFailsTheJob(t *testing.T) {
 
 func TestPollOnlyContinuationAllocatesNothing(t *testing.T) {
 	require.NoError(t, mpi.Run(1, func(world *mpi.Comm) error {
-		g, err := world.Continuations(mpi.ContinuationOptions{PollOnly: true})
+		g, err := world.NewContinuations(mpi.ContinuationOptions{PollOnly: true})
 		require.NoError(t, err)
 		in, out := []int{0}, []int{0}
 		require.Zero(t, testing.AllocsPerRun(100, func() {

@@ -64,7 +64,7 @@ func RecvAlloc[T any](c *Comm, source, tag int) ([]T, Status, error) {
 	}
 	var buf []T
 	call := c.shared.meter.Begin("RecvAlloc")
-	m, s, err := c.direct.Claim(t, source, tag)
+	m, s, err := c.direct.Mprobe(t, source, tag)
 	if err == nil {
 		buf = make([]T, s.Count)
 		s, err = m.Recv(bytesOf(buf))

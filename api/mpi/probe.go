@@ -45,7 +45,7 @@ func Mprobe[T any](c *Comm, source, tag int) (Message[T], Status, error) {
 		return Message[T]{}, Status{}, err
 	}
 	call := c.shared.meter.Begin("Mprobe")
-	m, s, err := c.direct.Claim(t, source, tag)
+	m, s, err := c.direct.Mprobe(t, source, tag)
 	call.End(received(s, 0, err))
 	return Message[T]{m, c.shared.meter}, Status(s), err
 }

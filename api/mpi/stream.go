@@ -71,7 +71,7 @@ func (s *Stream) SetProgress(m progress.Mode) error {
 	if s.freed {
 		return s.fault("SetProgress", errStreamFreed)
 	}
-	return s.device.SetMode(m)
+	return s.device.SetProgress(m)
 }
 
 func (s *Stream) exists() bool { return s != nil && s.env != nil }

@@ -42,10 +42,10 @@ func AllocWindow[T any](c *Comm, n int) (*Window[T], error) {
 	return w, nil
 }
 
-// Expose returns a window in which the caller has buf. It is collective.
-func Expose[T any](c *Comm, buf []T) (*Window[T], error) {
-	_, bad := carries[T](c, "Expose")
-	return openWindow(c, "Expose", buf, bad)
+// ExposeWindow returns a window in which the caller has buf. It is collective.
+func ExposeWindow[T any](c *Comm, buf []T) (*Window[T], error) {
+	_, bad := carries[T](c, "ExposeWindow")
+	return openWindow(c, "ExposeWindow", buf, bad)
 }
 
 // A pane describes one rank's part of a window. Its key is zero if it has failed.

@@ -20,7 +20,7 @@ import (
 func eachWindow[T any](t require.TestingT, c *mpi.Comm, n int, f func(w *mpi.Window[T])) {
 	for _, open := range []func() (*mpi.Window[T], error){
 		func() (*mpi.Window[T], error) { return mpi.AllocWindow[T](c, n) },
-		func() (*mpi.Window[T], error) { return mpi.Expose(c, make([]T, n)) },
+		func() (*mpi.Window[T], error) { return mpi.ExposeWindow(c, make([]T, n)) },
 	} {
 		w, err := open()
 		require.NoError(t, err)
@@ -158,7 +158,7 @@ func TestAccumulationsKeepTheirOrder(t *testing.T) {
 
 func TestReadersShareALock(t *testing.T) {
 	mpitest.Run(t, 3, func(t *mpitest.T, c *mpi.Comm) {
-		w, err := mpi.Expose[int](c, nil)
+		w, err := mpi.ExposeWindow[int](c, nil)
 		require.NoError(t, err)
 		require.NoError(t, errors.Join(w.RLock(1), c.Barrier()))
 		require.ErrorIs(t, w.Unlock(1), mpi.ErrArgument)
@@ -169,11 +169,11 @@ func TestReadersShareALock(t *testing.T) {
 func TestBadWindowCalls(t *testing.T) {
 	mpitest.Run(t, 2, func(t *mpitest.T, c *mpi.Comm) {
 		require.ErrorIs(t, errOf(mpi.AllocWindow[int](c, c.Rank()-1)), []error{mpi.ErrArgument, mpi.ErrRevoked}[c.Rank()])
-		require.ErrorIs(t, errOf(mpi.Expose(c, []*int{nil})), mpi.ErrType)
+		require.ErrorIs(t, errOf(mpi.ExposeWindow(c, []*int{nil})), mpi.ErrType)
 		if c.Rank() == 0 {
-			require.ErrorIs(t, errOf(mpi.Expose(c, []int{1})), mpi.ErrMismatch)
+			require.ErrorIs(t, errOf(mpi.ExposeWindow(c, []int{1})), mpi.ErrMismatch)
 		} else {
-			require.ErrorIs(t, errOf(mpi.Expose(c, []float64{1})), mpi.ErrMismatch)
+			require.ErrorIs(t, errOf(mpi.ExposeWindow(c, []float64{1})), mpi.ErrMismatch)
 		}
 
 		var d diary

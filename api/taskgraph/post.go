@@ -118,7 +118,7 @@ const (
 	// handler gets all messages of a run, and its number is the ID of their events.
 	handler = 0
 	// returned is the ID of the event that ends a loan.
-	returned = progress.Handlers
+	returned = progress.MaxHandlers
 	// mostLoans is how many of a rank's messages may wait for their targets before it
 	// queues no more.
 	mostLoans = 1024

@@ -125,7 +125,7 @@ func continuedRate(b *bench) error {
 	if err != nil {
 		return err
 	}
-	group, err := b.world.Continuations(mpi.ContinuationOptions{PollOnly: true})
+	group, err := b.world.NewContinuations(mpi.ContinuationOptions{PollOnly: true})
 	if err != nil {
 		return err
 	}

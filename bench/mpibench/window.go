@@ -52,5 +52,5 @@ func (b *bench) openWindow() (*mpi.Window[float64], error) {
 	if err != nil {
 		return nil, err
 	}
-	return mpi.Expose(b.world, buf)
+	return mpi.ExposeWindow(b.world, buf)
 }

@@ -85,7 +85,7 @@ func run(world *mpi.Comm, zones, steps int, out io.Writer) error {
 	if zones < 1 || steps < 0 {
 		return fmt.Errorf("cannot take %d steps on %d zones", steps, zones)
 	}
-	group, err := world.Continuations(mpi.ContinuationOptions{})
+	group, err := world.NewContinuations(mpi.ContinuationOptions{})
 	if err != nil {
 		return err
 	}

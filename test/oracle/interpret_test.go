@@ -184,7 +184,7 @@ func (m *machine) construct(c *mpi.Comm) (err error) {
 func (m *machine) window(c *mpi.Comm) (err error) {
 	var w *mpi.Window[int64]
 	if m.next()&inPlace != 0 {
-		w, err = mpi.Expose(c, m.dst)
+		w, err = mpi.ExposeWindow(c, m.dst)
 	} else if w, err = mpi.AllocWindow[int64](c, len(m.dst)); err == nil {
 		copy(w.Local(), m.dst)
 	}

@@ -12,7 +12,7 @@ import (
 func continuations(a *actor) {
 	plan, laps, n, id := a.traffic(), 1+a.plan.IntN(8), someSize(a.plan), a.plan.IntN(1<<30)
 	options := mpi.ContinuationOptions{PollOnly: a.own.IntN(2) == 0, MaxPoll: a.own.IntN(3)}
-	group, err := a.c.Continuations(options)
+	group, err := a.c.NewContinuations(options)
 	a.check(err)
 	var calls atomic.Int64
 	for tag, m := range plan {

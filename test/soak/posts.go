@@ -166,7 +166,7 @@ func posts(a *actor) {
 
 // activeMessages sends a plan's messages to a handler. Some have others as their parts.
 func activeMessages(a *actor) {
-	plan, handler := a.traffic(), a.plan.IntN(progress.Handlers)
+	plan, handler := a.traffic(), a.plan.IntN(progress.MaxHandlers)
 	partsOf := func(i int) []message { return plan[max(i-max(plan[i].id%16-12, 0), 0):i] }
 	a.borrowing(func(ch *progress.Channel, pool *packetpool.Pool) {
 		_, in := a.count(plan)

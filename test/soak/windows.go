@@ -6,7 +6,7 @@ import "github.com/gompi/gompi/api/mpi"
 // atomic operations and under locks.
 func windows(a *actor) {
 	n, id := someSize(a.plan)/a.size, a.plan.IntN(1<<30)
-	w, err := mpi.Expose(a.c, a.buffer(n*a.size))
+	w, err := mpi.ExposeWindow(a.c, a.buffer(n*a.size))
 	a.check(err)
 	src, dst := a.payload(n, id+a.rank), a.buffer(n)
 	for target := range a.size {
@@ -29,7 +29,7 @@ func (a *actor) tally() {
 	if a.plan.IntN(2) == 0 {
 		w, err = mpi.AllocWindow[int64](a.c, words)
 	} else {
-		w, err = mpi.Expose(a.c, make([]int64, words))
+		w, err = mpi.ExposeWindow(a.c, make([]int64, words))
 	}
 	a.check(err)
 	times, target := 1+a.plan.IntN(4), a.plan.IntN(a.size)

@@ -13,7 +13,7 @@ import (
 	"github.com/gompi/gompi/internal/sharedmem"
 	"github.com/gompi/gompi/packetpool"
 	"github.com/gompi/gompi/transport"
-	"github.com/gompi/gompi/transport/verbs/verbstest"
+	"github.com/gompi/gompi/transport/verbs/internal/verbstest"
 )
 
 // patience is exhausted only by a hang, even under emulation.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/gompi/gompi/api/mpi"
 	"github.com/gompi/gompi/transport/verbs"
-	"github.com/gompi/gompi/transport/verbs/verbstest"
+	"github.com/gompi/gompi/transport/verbs/internal/verbstest"
 )
 
 const (

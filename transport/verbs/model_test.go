@@ -15,7 +15,7 @@ import (
 	"github.com/gompi/gompi/transport/verbs/internal/mlx5"
 	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
-	"github.com/gompi/gompi/transport/verbs/verbstest"
+	"github.com/gompi/gompi/transport/verbs/internal/verbstest"
 )
 
 var modelPort = port{

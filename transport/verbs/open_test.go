@@ -11,7 +11,7 @@ import (
 
 	"github.com/gompi/gompi/transport/verbs/internal/discover"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
-	"github.com/gompi/gompi/transport/verbs/verbstest"
+	"github.com/gompi/gompi/transport/verbs/internal/verbstest"
 )
 
 func TestUndrivableAdapterSaysHowToGetIt(t *testing.T) {

@@ -134,7 +134,7 @@ func (m *Message) appendRun(b []byte, count int) {
 	switch {
 	case b == nil:
 		head = isNil
-	case len(b) >= Large && len(m.Parts) < progress.MostParts:
+	case len(b) >= Large && len(m.Parts) < progress.MaxParts:
 		head, m.Parts, b = head|isPart, append(m.Parts, b), nil
 	}
 	m.Data = appendPadded(binary.LittleEndian.AppendUint64(m.Data, head), b)

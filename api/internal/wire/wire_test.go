@@ -89,7 +89,7 @@ func TestLargeSlicesAreNotCopied(t *testing.T) {
 	for i := range many {
 		many[i] = bytes.Repeat([]byte{byte(i)}, wire.Large)
 	}
-	assert.Len(t, roundTrip(t, many, nil).Parts, progress.MostParts)
+	assert.Len(t, roundTrip(t, many, nil).Parts, progress.MaxParts)
 }
 
 func TestOtherValuesTakeTheCodec(t *testing.T) {

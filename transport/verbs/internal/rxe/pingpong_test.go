@@ -19,7 +19,7 @@ import (
 	"github.com/gompi/gompi/transport/verbs/internal/discover"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 	"github.com/gompi/gompi/transport/verbs/internal/uverbs"
-	"github.com/gompi/gompi/transport/verbs/verbstest"
+	"github.com/gompi/gompi/transport/verbs/internal/verbstest"
 )
 
 // The stock program is the client, on the far device. It sends a buffer filled
