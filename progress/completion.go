@@ -126,7 +126,7 @@ func (in inlet) add() *entry {
 	return &(*in.entries)[n]
 }
 
-func (in inlet) grow() { *in.entries = slices.Grow(*in.entries, 8) }
+func (in inlet) grow() { *in.entries = slices.Grow(*in.entries, max(8, len(*in.entries))) }
 
 func (in inlet) close() {
 	if in.queue == nil {

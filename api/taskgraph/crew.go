@@ -15,7 +15,8 @@ import (
 // No job is overlooked: whoever adds one then recruits an idle worker, unless one is
 // searching, and a searcher that gives up counts as idle before it looks once more.
 type crew struct {
-	workers []*worker
+	workers    []*worker
+	goroutines sync.WaitGroup
 	// idle and dismissed change under the lock.
 	idle, searching atomic.Int32
 	dismissed       atomic.Bool
@@ -23,14 +24,9 @@ type crew struct {
 	mu       sync.Mutex
 	listener *worker
 	sleepers []*worker
-	// deaf is set if no event can come.
-	deaf bool
-	// allIdle is signalled when the last worker goes idle.
-	allIdle sync.Cond
 }
 
 func (c *crew) hire(r *run, n int) {
-	c.allIdle.L, c.deaf = &c.mu, r.size == 1
 	for i := range n {
 		w := &worker{run: r, index: i, alarm: make(chan struct{}, 1), seen: make([]uint64, n)}
 		w.task.worker = w
@@ -73,17 +69,18 @@ func (c *crew) rest(w *worker) ([]progress.Event, bool) {
 		c.mu.Unlock()
 		return nil, false
 	}
-	listens := c.listener == nil && !c.deaf
+	listens := c.listener == nil && w.run.size > 1
 	if !listens {
 		c.sleepers = append(c.sleepers, w)
 	} else if c.listener = w; w.listening == nil || w.listening.Err() != nil {
 		w.listening, w.hush = context.WithCancel(context.Background())
 	}
 	last := int(c.idle.Add(1)) == len(c.workers)
+	if last && w.run.idle() {
+		c.rouseAll()
+	}
 	c.mu.Unlock()
-	if last {
-		c.allIdle.Signal()
-	} else if slices.ContainsFunc(c.workers, func(other *worker) bool { return other.pending() > 0 }) {
+	if !last && slices.ContainsFunc(c.workers, func(other *worker) bool { return other.pending() > 0 }) {
 		c.recruit()
 	}
 	if !listens {
@@ -100,31 +97,36 @@ func (c *crew) listen(w *worker) []progress.Event {
 	c.mu.Lock()
 	roused := c.listener != w
 	if !roused {
-		c.listener, c.deaf = nil, err != nil
+		c.listener = nil
 		c.enlist()
 	}
 	c.mu.Unlock()
 	if err != nil && !roused {
-		w.run.fail(err)
+		w.run.abandon(err)
 	}
 	return events[:n]
 }
 
-// whenIdle calls f at a moment when no worker has anything to do.
-func (c *crew) whenIdle(f func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for int(c.idle.Load()) < len(c.workers) {
-		c.allIdle.Wait()
-	}
-	f()
-}
-
+// dismiss has each worker leave once it has nothing to do.
 func (c *crew) dismiss() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.rouseAll()
+}
+
+// rouseAll is dismiss, for a holder of the lock.
+func (c *crew) rouseAll() {
 	c.dismissed.Store(true)
 	for range c.workers {
 		c.rouseOne()
 	}
+}
+
+// work runs the workers until they are dismissed.
+func (c *crew) work() {
+	for _, w := range c.workers {
+		c.goroutines.Go(w.work)
+	}
+	c.goroutines.Wait()
+	c.dismissed.Store(false)
 }

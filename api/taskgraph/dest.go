@@ -2,16 +2,19 @@ package taskgraph
 
 // A Dest names tasks that take a value of type V; see [Output.To]. The zero Dest
 // names none.
-type Dest[V any] struct{ tasks recipients[V] }
+type Dest[V any] struct {
+	outlet outlet[V]
+	keys   packedKeys
+}
 
-// recipients are tasks with keys of any type.
-type recipients[V any] interface {
-	// Carrier returns their edge and the format of its values.
-	Carrier() (*arc, *format[V])
-	// Route adds them to a census.
-	Route(t *Task, v verb, c census) (census, error)
+// An outlet is an [Output] with keys of any type.
+type outlet[V any] interface {
+	// Format returns that of its values.
+	Format() *format[V]
+	// Route adds the tasks with some keys to a census.
+	Route(t *Task, keys packedKeys, v verb, c census) (census, error)
 	// Deliver updates those of this rank, and counts them off.
-	Deliver(w *worker, u update[V], c census) (census, error)
+	Deliver(w *worker, keys packedKeys, u update[V], c census) (census, error)
 }
 
 // A census sorts the tasks that one update goes to.
@@ -23,24 +26,12 @@ type census struct {
 	remote *mailing
 }
 
-// A keyList is the tasks with some keys, at each input of an edge.
-type keyList[K comparable, V any] struct {
-	from *node
-	edge *Edge[K, V]
-	keys []K
-	// first saves a lone key an allocation.
-	first [1]K
-}
+// A typedOutlet keeps an outlet's methods out of the API.
+type typedOutlet[K comparable, V any] Output[K, V]
 
-func newDest[K comparable, V any](from *node, e *Edge[K, V], keys []K) Dest[V] {
-	d := &keyList[K, V]{from: from, edge: e}
-	d.keys = append(d.first[:0], keys...)
-	return Dest[V]{d}
-}
+func (d *typedOutlet[K, V]) Format() *format[V] { return &d.edge.values }
 
-func (d *keyList[K, V]) Carrier() (*arc, *format[V]) { return &d.edge.arc, &d.edge.values }
-
-func (d *keyList[K, V]) Route(t *Task, v verb, c census) (census, error) {
+func (d *typedOutlet[K, V]) Route(t *Task, keys packedKeys, v verb, c census) (census, error) {
 	e := d.edge
 	if d.from != t.node {
 		return c, badArgument("it sends to edge %s through an output of %s, which is not its own", e.name, d.from.fullName())
@@ -52,7 +43,7 @@ func (d *keyList[K, V]) Route(t *Task, v verb, c census) (census, error) {
 		}
 		heard = true
 		read := in.terminal.access == reads
-		for _, key := range d.keys {
+		for _, key := range unpack[K](&keys) {
 			switch rank := in.template.owner(key, r.size); {
 			case rank == r.rank:
 				c.local, c.read = c.local+1, c.read || read
@@ -81,13 +72,13 @@ func (d *keyList[K, V]) Route(t *Task, v verb, c census) (census, error) {
 
 func (in *Input[K, V]) hears(v verb) bool { return v == verbValue || in.terminal.access == awaits }
 
-func (d *keyList[K, V]) Deliver(w *worker, u update[V], c census) (census, error) {
+func (d *typedOutlet[K, V]) Deliver(w *worker, keys packedKeys, u update[V], c census) (census, error) {
 	r, owned := w.run, u.owned && !c.read
 	for _, in := range d.edge.inputs {
 		if !in.hears(u.verb) {
 			continue
 		}
-		for _, key := range d.keys {
+		for _, key := range unpack[K](&keys) {
 			if c.remote != nil && in.template.owner(key, r.size) != r.rank {
 				continue
 			}

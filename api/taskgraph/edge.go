@@ -19,6 +19,8 @@ type Edge[K comparable, V any] struct {
 	inputs []*Input[K, V]
 	keys   *wire.Format[K]
 	values format[V]
+	// seeded is the output of the seed.
+	seeded Output[K, V]
 }
 
 // An arc is the part of an edge that does not depend on its types.
@@ -28,21 +30,14 @@ type arc struct {
 	name string
 }
 
-// An edge is an [Edge] of any types.
-type edge interface {
-	// prepare readies it for a run, and returns the signatures of its types.
-	prepare() [2]uint64
-	// arrive delivers a message whose head names the edge.
-	arrive(w *worker, h head, m *wire.Message) error
-}
-
 // NewEdge adds an edge to a graph. Its name appears in errors and drawings.
 func NewEdge[K comparable, V any](g *Graph, name string) *Edge[K, V] {
 	e := &Edge[K, V]{arc: arc{g.plan, len(g.edges), name}, keys: wire.For[K](), values: wireFormat[V](g.plan)}
-	g.edges = append(g.edges, e)
+	e.seeded, g.edges = Output[K, V]{&g.seed, e}, append(g.edges, e.prepare)
 	return e
 }
 
+// prepare readies e for a run, and returns the signatures of its types.
 func (e *Edge[K, V]) prepare() [2]uint64 {
 	if split, ok := e.plan.splits[reflect.TypeFor[V]()]; ok {
 		e.values = split.(format[V])
@@ -51,7 +46,7 @@ func (e *Edge[K, V]) prepare() [2]uint64 {
 }
 
 // To names tasks for a seed to send to. Other tasks use an [Output].
-func (e *Edge[K, V]) To(keys ...K) Dest[V] { return newDest(&e.plan.seed, e, keys) }
+func (e *Edge[K, V]) To(keys ...K) Dest[V] { return e.seeded.To(keys...) }
 
 // A terminal is where an edge meets a template.
 type terminal struct {
@@ -62,6 +57,8 @@ type terminal struct {
 	access access
 	// receiver is an input's receiver[V].
 	receiver any
+	// arrive delivers a message whose first task is at this input.
+	arrive func(w *worker, h head, m *wire.Message) error
 }
 
 func (t *terminal) String() string {
@@ -91,4 +88,6 @@ func Emit[From, K comparable, V any](tt *Template[From], e *Edge[K, V]) *Output[
 }
 
 // To names the tasks with these keys, at each input of the output's edge.
-func (out *Output[K, V]) To(keys ...K) Dest[V] { return newDest(out.from, out.edge, keys) }
+func (out *Output[K, V]) To(keys ...K) Dest[V] {
+	return Dest[V]{(*typedOutlet[K, V])(out), pack(keys, out.edge.keys.Plain())}
+}

@@ -30,8 +30,9 @@ type plan struct {
 	codec     value.Codec
 	parts     []*Graph
 	templates []template
-	// Messages name edges and inputs by their indexes here.
-	edges  []edge
+	// edges has the prepare method of each.
+	edges []func() [2]uint64
+	// Messages name inputs by their indexes here.
 	inputs []*terminal
 	// splits holds a format[V] for each type V given to Split.
 	splits map[reflect.Type]any
@@ -96,8 +97,8 @@ func (p *plan) prepare(workers int) (digest uint64, err error) {
 		err = errors.Join(err, t.prepare(workers))
 		fmt.Fprintf(h, "%q", t.describe().fullName())
 	}
-	for _, e := range p.edges {
-		fmt.Fprint(h, e.prepare())
+	for _, prepare := range p.edges {
+		fmt.Fprint(h, prepare())
 	}
 	for _, in := range p.inputs {
 		fmt.Fprint(h, in.node.id, in.edge.id, in.access)

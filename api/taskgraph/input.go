@@ -58,7 +58,7 @@ func Reduce[K comparable, V any](tt *Template[K], e *Edge[K, V], fold func(sum, 
 func newInput[K comparable, V any](tt *Template[K], e *Edge[K, V], a access, count func(K) int) *Input[K, V] {
 	in := &Input[K, V]{terminal: attach(&tt.node, &e.arc, a, &tt.inputs), id: len(tt.part.inputs), template: tt, edge: e}
 	tt.slots, tt.counts = append(tt.slots, func() slot { return new(cell[V]) }), append(tt.counts, count)
-	in.terminal.receiver = receiver[V](in.receive)
+	in.terminal.receiver, in.terminal.arrive = receiver[V](in.receive), in.arrive
 	tt.part.inputs, e.inputs = append(tt.part.inputs, in.terminal), append(e.inputs, in)
 	return in
 }
@@ -67,6 +67,9 @@ func newInput[K comparable, V any](tt *Template[K], e *Edge[K, V], a access, cou
 func (in *Input[K, V]) Get(t *Task) V {
 	if t.node != in.terminal.node {
 		panic(fmt.Sprintf("%v is read by a task that is not one of its own", in.terminal))
+	}
+	if task, ok := t.job.(*simple[K, V]); ok {
+		return task.value
 	}
 	return t.slots[in.terminal.index].(*cell[V]).value
 }

@@ -1,11 +1,25 @@
 package taskgraph
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
-// An instance is one task, from its first input until it has run.
+// A simple is a task whose template has one input, which takes one value. It never
+// waits, and is kept small, since programs make such tasks by the million.
+type simple[K comparable, V any] struct {
+	input *Input[K, V]
+	key   K
+	value V
+}
+
+func (task *simple[K, V]) String() string { return task.input.template.nameOf(task.key) }
+
+func (task *simple[K, V]) perform(t *Task) error { return task.input.template.call(t, task.key) }
+
+func (task *simple[K, V]) recycle() {
+	*task = simple[K, V]{input: task.input}
+	task.input.template.spare.Put(task)
+}
+
+// An instance is any other task, from its first input until it has run.
 type instance[K comparable] struct {
 	template *Template[K]
 	key      K
@@ -15,31 +29,16 @@ type instance[K comparable] struct {
 }
 
 // instantiate returns a task whose inputs are empty.
-func (in *Input[K, V]) instantiate(key K) *instance[K] {
-	task, ok := in.template.spare.Get().(*instance[K])
+func (tt *Template[K]) instantiate(key K) *instance[K] {
+	task, ok := tt.spare.Get().(*instance[K])
 	if !ok {
-		task = in.allocate()
+		task = &instance[K]{template: tt, slots: make([]slot, len(tt.slots))}
+		for i, newSlot := range tt.slots {
+			task.slots[i] = newSlot()
+		}
 	}
 	task.key, task.missing = key, len(task.slots)
 	return task
-}
-
-// allocate makes a task, in one piece if it has one input.
-func (in *Input[K, V]) allocate() *instance[K] {
-	whole := new(struct {
-		instance[K]
-		first [1]slot
-		own   cell[V]
-	})
-	whole.template, whole.slots = in.template, slices.Grow(whole.first[:0], len(in.template.slots))
-	for i, newSlot := range in.template.slots {
-		if i == in.terminal.index {
-			whole.slots = append(whole.slots, &whole.own)
-		} else {
-			whole.slots = append(whole.slots, newSlot())
-		}
-	}
-	return &whole.instance
 }
 
 // setCounts tells a new task's inputs how many values they need.
@@ -70,18 +69,9 @@ func (task *instance[K]) lacks() (inputs []string) {
 	return inputs
 }
 
-// schedule hands a task that has all its inputs to a worker.
-func (task *instance[K]) schedule(w *worker) {
-	priority := 0
-	if p := task.template.Priority; p != nil {
-		priority = p(task.key)
-	}
-	w.push(task, priority)
-}
-
 func (task *instance[K]) perform(t *Task) error {
-	t.node, t.slots = &task.template.node, task.slots
-	return task.template.Body(t, task.key)
+	t.slots = task.slots
+	return task.template.call(t, task.key)
 }
 
 func (task *instance[K]) recycle() {
@@ -144,15 +134,20 @@ func (in *Input[K, V]) deliver(w *worker, key K, u update[V]) (err error) {
 			return err
 		}
 	}
-	var task *instance[K]
 	if len(tt.slots) == 1 && a < reduces {
-		task = in.instantiate(key)
-		task.slots[0].(*cell[V]).value = u.value
-	} else if task, err = in.gather(key, u); task == nil {
-		return err
+		task, ok := tt.spare.Get().(*simple[K, V])
+		if !ok {
+			task = &simple[K, V]{input: in}
+		}
+		task.key, task.value = key, u.value
+		w.push(task, tt.priorityOf(key))
+		return nil
 	}
-	task.schedule(w)
-	return nil
+	task, err := in.gather(key, u)
+	if task != nil {
+		w.push(task, tt.priorityOf(key))
+	}
+	return err
 }
 
 // gather updates a waiting task, which it may have to make, and returns it if it
@@ -164,7 +159,7 @@ func (in *Input[K, V]) gather(key K, u update[V]) (*instance[K], error) {
 	defer s.Unlock()
 	task, waited := s.waiting[key]
 	if !waited {
-		task = in.instantiate(key)
+		task = tt.instantiate(key)
 		if err := task.setCounts(); err != nil {
 			return nil, err
 		}

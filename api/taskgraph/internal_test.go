@@ -2,6 +2,7 @@ package taskgraph
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -40,6 +41,24 @@ func TestReadyQueue(t *testing.T) {
 			}
 		}
 	}
+}
+
+func checkPacking[K any](t *testing.T, plain bool, keys ...K) {
+	for n := range len(keys) + 1 {
+		given := slices.Clone(keys[:n])
+		packed := pack(given, plain)
+		clear(given)
+		runtime.GC()
+		assert.Equal(t, keys[:n], append([]K{}, unpack[K](&packed)...))
+	}
+}
+
+func TestPackedKeys(t *testing.T) {
+	checkPacking(t, true, 1, 2, 3, 4, 5)
+	checkPacking(t, true, [11]byte{10: 1}, [11]byte{2}, [11]byte{10: 3})
+	checkPacking(t, true, [5]int{4: 1})
+	checkPacking(t, true, struct{}{}, struct{}{})
+	checkPacking(t, false, "a", "bc")
 }
 
 func TestDefaultKeyMapSpreadsRegularKeys(t *testing.T) {

@@ -35,6 +35,36 @@ func hasherOf[K comparable]() (func(K) uint64, error) {
 	}, err
 }
 
+// packedKeys are n keys of any one type. A few with no pointers need no allocation.
+type packedKeys struct {
+	n    int
+	many unsafe.Pointer
+	few  [4]uint64
+}
+
+// pack copies keys, which hold no pointers if plain.
+func pack[K any](keys []K, plain bool) (p packedKeys) {
+	if p.n = len(keys); plain && uintptr(p.n)*unsafe.Sizeof(keys[0]) <= unsafe.Sizeof(p.few) {
+		for i, key := range keys {
+			unsafe.Slice((*K)(unsafe.Pointer(&p.few)), p.n)[i] = key
+		}
+	} else {
+		p.many = unsafe.Pointer(unsafe.SliceData(append([]K(nil), keys...)))
+	}
+	return p
+}
+
+// unpack needs the type that pack had.
+func unpack[K any](p *packedKeys) []K {
+	switch {
+	case p.n == 0:
+		return nil
+	case p.many != nil:
+		return unsafe.Slice((*K)(p.many), p.n)
+	}
+	return unsafe.Slice((*K)(unsafe.Pointer(&p.few)), p.n)
+}
+
 // golden is 2^64 divided by the golden ratio.
 const golden = 0x9e3779b97f4a7c15
 

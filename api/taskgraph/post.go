@@ -10,9 +10,9 @@ import (
 
 // A verb is a kind of message. Those that update inputs hold
 //
-//	edge, value or count, and then (input, key) for each task,
+//	input, value or count, key, and then (input, key) for each further task,
 //
-// and the others nothing.
+// and the others at most numbers.
 type verb uint8
 
 const (
@@ -24,6 +24,9 @@ const (
 	verbFlushed
 	// verbStop says that the run has failed.
 	verbStop
+	// verbCounts goes up in a wave, and verbVerdict down.
+	verbCounts
+	verbVerdict
 )
 
 // A head is what a message's tag says.
@@ -31,13 +34,14 @@ type head struct {
 	// number counts the messages from one rank to another.
 	number int
 	verb   verb
-	// read is set if one of its tasks only reads.
-	read bool
+	// flag says of a value that one of its tasks only reads, and of a verdict that
+	// the run has ended.
+	flag bool
 }
 
 func (h head) tag() int {
 	tag := h.number<<4 | int(h.verb)<<1
-	if h.read {
+	if h.flag {
 		tag |= 1
 	}
 	return tag
@@ -45,15 +49,17 @@ func (h head) tag() int {
 
 func headOf(tag int) head { return head{tag >> 4, verb(tag >> 1 & 7), tag&1 != 0} }
 
+const numberSize = 8
+
 func appendNumber(m *wire.Message, n int) {
 	m.Data = binary.LittleEndian.AppendUint64(m.Data, uint64(n))
 }
 
 func takeNumber(m *wire.Message) (n int, ok bool) {
-	if len(m.Data) < 8 {
+	if len(m.Data) < numberSize {
 		return 0, false
 	}
-	n, m.Data = int(binary.LittleEndian.Uint64(m.Data)), m.Data[8:]
+	n, m.Data = int(binary.LittleEndian.Uint64(m.Data)), m.Data[numberSize:]
 	return n, true
 }
 
@@ -95,9 +101,9 @@ func (m *mailing) add(rank int, read bool) *wire.Message {
 func (m *mailing) post(w *worker, v verb) {
 	for _, rank := range m.ranks {
 		list, whole := m.lists[rank], &m.whole
-		whole.Data = append(append(whole.Data, m.body.Data...), list.Data...)
+		whole.Data = append(append(append(whole.Data, list.Data[:numberSize]...), m.body.Data...), list.Data[numberSize:]...)
 		whole.Parts = append(append(whole.Parts, m.body.Parts...), list.Parts...)
-		if w.post(rank, head{verb: v, read: list.read}, *whole) {
+		if w.post(rank, head{verb: v, flag: list.read}, *whole) {
 			whole.Data = nil
 		}
 		empty(whole)
@@ -141,9 +147,9 @@ func (w *worker) post(rank int, h head, m wire.Message) (lent bool) {
 		if since.IsZero() {
 			since = time.Now()
 		}
+		heard := w.poll()
 		late := len(m.Parts) > 0 || time.Since(since) >= reluctance
-		queue = late && r.loans.Load() < mostLoans || r.stopped.Load()
-		if !w.poll() && late && !queue {
+		if queue = late && r.loans.Load() < mostLoans || r.stopped.Load(); late && !queue && !heard {
 			time.Sleep(nap)
 		}
 	}
@@ -166,19 +172,25 @@ func (r *run) address(rank int, h head) progress.Target {
 	return progress.Target{Rank: rank, Handler: handler, Tag: h.tag()}
 }
 
-// try posts once. An error fails the run, and counts as done.
+// try posts a counted message once. An error counts as done.
 func (r *run) try(to progress.Target, m wire.Message, queue bool) progress.Outcome {
 	r.sent.Add(1)
-	outcome, err := r.channel.PostActive(m.Data, to, progress.Options{Completion: r.queue, ID: returned, Queue: queue}, m.Parts...)
-	switch outcome {
-	case progress.Posted:
-		r.loans.Add(1)
-	case progress.Retry:
+	outcome, ok := r.launch(to, m, queue)
+	if outcome == progress.Retry || !ok {
 		r.sent.Add(-1)
 	}
+	return outcome
+}
+
+// launch posts any message once. An error fails the run.
+func (r *run) launch(to progress.Target, m wire.Message, queue bool) (_ progress.Outcome, ok bool) {
+	outcome, err := r.channel.PostActive(m.Data, to, progress.Options{Completion: r.queue, ID: returned, Queue: queue}, m.Parts...)
 	if err != nil {
 		r.fail(err)
-		return progress.Done
+		return progress.Done, false
 	}
-	return outcome
+	if outcome == progress.Posted {
+		r.loans.Add(1)
+	}
+	return outcome, true
 }

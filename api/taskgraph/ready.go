@@ -25,10 +25,18 @@ func (q *readyQueue) len() int { return len(q.plain) + len(q.ranked) }
 
 func (q *readyQueue) push(j job, priority int) {
 	if q.stamp++; priority == 0 {
-		q.plain = append(q.plain, j)
+		q.plain = append(withRoom(q.plain), j)
 	} else {
 		q.ranked.push(ready{j, priority, q.stamp})
 	}
+}
+
+// withRoom doubles s if it is full. Append would copy a long one four times as often.
+func withRoom[T any](s []T) []T {
+	if len(s) == cap(s) {
+		return slices.Grow(s, len(s))
+	}
+	return s
 }
 
 // pop returns nil if q is empty.
@@ -73,7 +81,7 @@ func (a *ready) before(b *ready) bool {
 type readyHeap []ready
 
 func (h *readyHeap) push(r ready) {
-	s := append(*h, r)
+	s := append(withRoom(*h), r)
 	i := len(s) - 1
 	for ; i > 0 && r.before(&s[(i-1)/2]); i = (i - 1) / 2 {
 		s[i] = s[(i-1)/2]

@@ -3,6 +3,7 @@ package taskgraph
 import (
 	"cmp"
 	"fmt"
+	"sync"
 
 	"github.com/gompi/gompi/api/internal/wire"
 	"github.com/gompi/gompi/progress"
@@ -11,7 +12,16 @@ import (
 // batch is how many events a worker takes at once.
 const batch = 16
 
-// poll makes progress, deals with some events, and reports whether there were any.
+// An inbox is a receiver's scratch memory. Workers cannot have one each, because all
+// the goroutines of a task may receive.
+type inbox struct {
+	events  [batch]progress.Event
+	message wire.Message
+}
+
+var inboxes = sync.Pool{New: func() any { return new(inbox) }}
+
+// poll makes progress, deals with some events, and reports whether any was for tasks.
 func (w *worker) poll() bool {
 	q := w.run.queue
 	if w.run.size == 1 {
@@ -20,75 +30,88 @@ func (w *worker) poll() bool {
 	if q.Poll(nil); q.Len() == 0 {
 		return false
 	}
-	var events [batch]progress.Event
-	w.receive(events[:q.Poll(events[:])])
-	return true
+	box := inboxes.Get().(*inbox)
+	heard := w.receive(box.events[:q.Poll(box.events[:])], &box.message)
+	inboxes.Put(box)
+	return heard
 }
 
-// receive deals with events, for a worker that does not count as idle.
-func (w *worker) receive(events []progress.Event) {
+// receive deals with events and clears them, for a worker that does not count as idle.
+// It reports whether any was for tasks.
+func (w *worker) receive(events []progress.Event, scratch *wire.Message) bool {
 	r := w.run
-	r.account(events) // First, since a user's function may panic below.
+	arrived := r.account(events) // First, since a user's function may panic below.
 	for i := range events {
-		switch ev := &events[i]; {
-		case ev.Err != nil:
-			r.fail(ev.Err)
-		case ev.ID == handler && !r.stopped.Load():
-			if err := w.obey(ev); err != nil {
+		ev := &events[i]
+		if h := headOf(ev.Tag); ev.ID == handler && h.verb < verbCounts && !r.stopped.Load() {
+			scratch.Data, scratch.Parts = ev.Data, ev.Parts
+			if err := w.obey(ev.Source, h, scratch); err != nil {
 				r.fail(&Error{Rank: r.rank, Err: fmt.Errorf("message from rank %d: %w", ev.Source, err)})
 			}
 		}
 	}
+	clear(events)
+	*scratch = wire.Message{}
+	return arrived > 0
 }
 
-func (r *run) account(events []progress.Event) {
-	var arrived, ended int64
+// account does what the end of a run depends on, and counts the messages for tasks.
+func (r *run) account(events []progress.Event) (arrived int64) {
 	for i := range events {
 		ev := &events[i]
-		if ev.ID == returned {
-			ended++
-		}
-		if ev.ID == handler || ev.Err != nil { // Nobody else counts a lost message.
+		switch h := headOf(ev.Tag); {
+		case ev.ID == returned:
+			if r.loans.Add(-1); ev.Err != nil {
+				r.abandon(ev.Err)
+			}
+		case h.verb < verbCounts:
 			arrived++
+		case r.hear(h, wire.Message{Data: ev.Data}):
+			r.crew.dismiss()
 		}
 	}
 	r.received.Add(arrived)
-	if ended > 0 {
-		r.loans.Add(-ended)
-	}
+	return arrived
 }
 
-func (w *worker) obey(ev *progress.Event) (err error) {
-	r, h := w.run, headOf(ev.Tag)
+func (w *worker) obey(source int, h head, m *wire.Message) (err error) {
+	r := w.run
 	switch h.verb {
 	case verbValue, verbExpect, verbClose:
-		m := &wire.Message{Data: ev.Data, Parts: ev.Parts}
-		id, ok := takeNumber(m)
-		if !ok || uint(id) >= uint(len(r.plan.edges)) {
+		in := r.plan.takeInput(m)
+		if in == nil {
 			return wire.ErrMalformed
 		}
-		err = r.plan.edges[id].arrive(w, h, m)
+		err = in.arrive(w, h, m)
 	case verbFlush:
-		r.tell(ev.Source, verbFlushed)
+		r.tell(source, verbFlushed)
 	case verbStop:
 		r.stop(errElsewhere)
 	}
-	return cmp.Or(err, r.flush.note(w, ev.Source, h))
+	return cmp.Or(err, r.flush.note(w, source, h))
 }
 
-func (e *Edge[K, V]) arrive(w *worker, h head, m *wire.Message) (err error) {
-	r, u := w.run, update[V]{verb: h.verb}
+// takeInput returns nil unless m goes on with the number of an input.
+func (p *plan) takeInput(m *wire.Message) *terminal {
+	if id, ok := takeNumber(m); ok && uint(id) < uint(len(p.inputs)) {
+		return p.inputs[id]
+	}
+	return nil
+}
+
+func (in *Input[K, V]) arrive(w *worker, h head, m *wire.Message) (err error) {
+	u := update[V]{verb: h.verb}
 	if h.verb != verbValue {
-		u.count, _ = takeNumber(m) // Without it, there is no task either.
-	} else if u.value, err = e.values.take(m); err != nil {
+		u.count, _ = takeNumber(m)
+	} else if u.value, err = in.edge.values.take(m); err != nil {
 		return err
 	}
-	for len(m.Data) > 0 && err == nil {
-		id, ok := takeNumber(m)
-		if !ok || uint(id) >= uint(len(r.plan.inputs)) {
+	for err = in.receive(w, h, m, u); err == nil && len(m.Data) > 0; {
+		next := w.run.plan.takeInput(m)
+		if next == nil {
 			return wire.ErrMalformed
 		}
-		receive, ok := r.plan.inputs[id].receiver.(receiver[V])
+		receive, ok := next.receiver.(receiver[V])
 		if !ok {
 			return wire.ErrMalformed
 		}
@@ -108,6 +131,6 @@ func (in *Input[K, V]) receive(w *worker, h head, m *wire.Message, u update[V]) 
 	if rank := in.template.owner(key, w.run.size); rank != w.run.rank {
 		return badArgument("key maps disagree: it puts task %s here, and this rank on rank %d", in.template.nameOf(key), rank)
 	}
-	u.owned = !h.read && len(m.Data) == 0
+	u.owned = !h.flag && len(m.Data) == 0
 	return in.accept(w, key, u)
 }

@@ -9,5 +9,6 @@ func (r *run) record(t *Task) error {
 	return t.job.perform(t)
 }
 
-func (seedJob) title() string           { return "seed" }
-func (task *instance[K]) title() string { return task.template.fullName() }
+func (seedJob) title() string            { return "seed" }
+func (task *instance[K]) title() string  { return task.template.fullName() }
+func (task *simple[K, V]) title() string { return task.input.template.fullName() }

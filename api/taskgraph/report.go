@@ -18,15 +18,23 @@ type report struct {
 	Incomplete  IncompleteError
 }
 
-// exchange returns all ranks' reports, and the failure that ends the run: this rank's
-// own, or else that of the lowest rank.
+// exchange returns the failure that ends the run: this rank's own, or else that of the
+// lowest rank. It also returns all ranks' reports, if any has news or their digests differ.
 func exchange(c *mpi.Comm, mine report, own error) (all []report, failure, err error) {
+	news := uint64(mine.Incomplete.Count)
 	if own != nil {
 		e, ok := errors.AsType[*Error](own)
 		if !ok {
 			e = &Error{Rank: c.Rank(), Err: own}
 		}
-		mine.Failed, mine.Task, mine.Cause, failure = true, printable(e.Task), printable(e.Err.Error()), e
+		mine.Failed, mine.Task, mine.Cause, failure, news = true, printable(e.Task), printable(e.Err.Error()), e, 1
+	}
+	most := []uint64{news, mine.Digest, ^mine.Digest} // The largest complement is the least digest's.
+	if err := mpi.Allreduce(c, most, most, mpi.Max); err != nil || most[0] == 0 && most[1] == ^most[2] {
+		return nil, failure, err
+	}
+	if err := value.SetCodec(c, value.CBOR{}); err != nil { // The user's may not suit reports.
+		return nil, failure, err
 	}
 	all, err = value.Allgather(c, mine)
 	for rank, theirs := range all {
@@ -41,11 +49,13 @@ func printable(s string) string { return strings.ToValidUTF8(s, "\ufffd") }
 
 // agree returns once all ranks are ready for messages, and have the same sound graph.
 func (r *run) agree(ctx context.Context) error {
-	if err := value.SetCodec(r.comm, value.CBOR{}); err != nil { // For reports alone.
+	// A collective that one rank gives up may succeed on another, which must not then
+	// start. So ctx ends only this one, and the next tells all the same.
+	if err := r.comm.WithContext(ctx).Barrier(); err != nil {
 		return err
 	}
 	digest, mistake := r.plan.prepare(len(r.crew.workers))
-	all, failure, err := exchange(r.comm.WithContext(ctx), report{Digest: digest}, mistake)
+	all, failure, err := exchange(r.comm, report{Digest: digest}, mistake)
 	if failure != nil || err != nil {
 		return cmp.Or(failure, err)
 	}

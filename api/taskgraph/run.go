@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/gompi/gompi/api/internal/quiet"
 	"github.com/gompi/gompi/api/mpi"
 	"github.com/gompi/gompi/api/mpi/value"
 	"github.com/gompi/gompi/progress"
@@ -44,11 +44,6 @@ func (g *Graph) Run(ctx context.Context, seed func(t *Task) error) (err error) {
 	if seed != nil {
 		r.crew.workers[0].push(seedJob(seed), 0)
 	}
-	for _, w := range r.crew.workers {
-		r.goroutines.Go(w.work)
-	}
-	defer r.goroutines.Wait()
-	defer r.crew.dismiss()
 	return r.fence(ctx)
 }
 
@@ -61,6 +56,7 @@ type run struct {
 	channel    *progress.Channel
 	queue      *progress.Queue
 	recorded   bool
+	began      time.Time
 
 	// stopped is set, and ctx ended, once the run has failed anywhere. failure is
 	// set if that was news to this rank.
@@ -69,10 +65,10 @@ type run struct {
 	cancel  context.CancelCauseFunc
 	failure atomic.Pointer[error]
 
-	crew       crew
-	goroutines sync.WaitGroup
-	flush      flusher
-	mailings   sync.Pool
+	crew     crew
+	wave     wave
+	flush    flusher
+	mailings sync.Pool
 
 	// numbers has that of the next message to each rank. loans counts the messages
 	// whose memory the engine has yet to return.
@@ -84,7 +80,7 @@ func newRun(ctx context.Context, p *plan, c *mpi.Comm) *run {
 	ch := c.Channel()
 	r := &run{
 		plan: p, comm: c, rank: c.Rank(), size: c.Size(), channel: ch, queue: ch.Engine().NewQueue(),
-		numbers: make([]atomic.Int64, c.Size()), recorded: c.Recorded(),
+		numbers: make([]atomic.Int64, c.Size()), began: time.Now(), recorded: c.Recorded(),
 	}
 	c.SetLabel("task graph")
 	// Only stop ends it, so no task can take the end of ctx for a failure of its own.
@@ -96,6 +92,8 @@ func newRun(ctx context.Context, p *plan, c *mpi.Comm) *run {
 	p.codec = value.CodecOf(c)
 	return r
 }
+
+func (r *run) age() time.Duration { return time.Since(r.began) }
 
 // A seedJob is the first task of a rank.
 type seedJob func(*Task) error
@@ -125,6 +123,13 @@ func (r *run) fail(err error) {
 	}
 }
 
+// abandon fails a run whose messages may be lost, so that no wave could end it. That
+// happens only when the job has failed.
+func (r *run) abandon(err error) {
+	r.fail(err)
+	r.crew.dismiss()
+}
+
 // watch fails the run when ctx ends, until the function that it returns has returned.
 func (r *run) watch(ctx context.Context) (unwatch func()) {
 	failed := make(chan struct{})
@@ -139,32 +144,18 @@ func (r *run) watch(ctx context.Context) (unwatch func()) {
 	}
 }
 
-// fence waits for the end of the run on all ranks, and returns its outcome.
+// fence runs tasks until the run has ended on all ranks, and returns its outcome.
 func (r *run) fence(ctx context.Context) error {
 	unwatch, unwatchComm := r.watch(ctx), r.watch(r.plan.comm.Context())
-	err := r.quiesce()
+	r.crew.work()
 	unwatch()
 	unwatchComm()
-	if err != nil {
-		r.stop(err)
-		return err
-	}
 	failure, err := r.conclude()
 	if err == nil && failure != nil {
 		// A context may have ended at the last moment, with its news still on the way.
-		err = r.quiesce()
+		r.crew.work()
 	}
-	return cmp.Or(failure, err)
-}
-
-// quiesce waits until all ranks are idle with no message between them. Tasks need no
-// count: a rank is counted only while it has none, and only a message gives it more.
-func (r *run) quiesce() error {
-	_, err := quiet.Await(r.comm, func() (tally quiet.Tally, _ error) {
-		r.crew.whenIdle(func() { tally.Begun, tally.Ended = uint64(r.sent.Load()), uint64(r.received.Load()) })
-		return tally, nil
-	})
-	return err
+	return cmp.Or(err, failure)
 }
 
 // hangUp takes no more messages, and waits until the engine has returned all memory.
@@ -174,8 +165,9 @@ func (r *run) hangUp() error {
 	}
 	err := r.channel.Handle(handler, nil)
 	var events [batch]progress.Event
-	for n := 0; err == nil && (r.loans.Load() > 0 || r.queue.Len() > 0); r.account(events[:n]) {
+	for n := 0; err == nil && (r.loans.Load() > 0 || r.queue.Len() > 0); {
 		n, err = r.queue.Wait(context.Background(), events[:])
+		r.account(events[:n])
 	}
 	return err
 }

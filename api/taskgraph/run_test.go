@@ -72,6 +72,14 @@ func TestOnThreadCommunicator(t *testing.T) {
 // message is on its way. A run that ended early would miss tasks, or find the next
 // run's.
 func TestTerminationIsNeverEarly(t *testing.T) {
+	checkTermination(t, terminationRounds, mpitest.Job{Ranks: 4, Only: func(b mpitest.Backend) bool {
+		return b.Transport == "" || b.Name == "verbs"
+	}})
+	// The waves' tree has a third level from ten ranks.
+	checkTermination(t, terminationRounds/2, mpitest.Job{Ranks: 11, Only: among("inproc-faults")})
+}
+
+func checkTermination(t *testing.T, rounds int, job mpitest.Job) {
 	type token struct{ Seed, Life uint64 }
 	successors := func(k token) (next []token) {
 		r := rand.New(rand.NewPCG(k.Seed, k.Life))
@@ -88,7 +96,6 @@ func TestTerminationIsNeverEarly(t *testing.T) {
 		}
 		return n
 	}
-	job := mpitest.Job{Ranks: 4, Only: func(b mpitest.Backend) bool { return b.Transport == "" }}
 	job.Run(t, func(t *mpitest.T, world *mpi.Comm) {
 		g := tg.New(world, tg.WithWorkers(1+world.Rank()%2))
 		e, walk := tg.NewEdge[token, []byte](g, "token"), tg.NewTemplate[token](g, "walk")
@@ -102,7 +109,7 @@ func TestTerminationIsNeverEarly(t *testing.T) {
 			ran.Add(1)
 			return nil
 		}
-		for round := range uint64(terminationRounds) {
+		for round := range uint64(rounds) {
 			first := token{mpitest.Seed()<<32 + round, round % 16}
 			require.NoError(t, run(g, world, func(task *tg.Task) {
 				tg.Share(task, make([]byte, round%3*20_000), e.To(first))
@@ -118,6 +125,19 @@ var terminationRounds = 32
 func TestRunWithNoTasks(t *testing.T) {
 	onHeap(t, 3, func(t *mpitest.T, world *mpi.Comm) {
 		assert.NoError(t, tg.New(world).Run(context.Background(), nil))
+	})
+}
+
+func TestGraphGrowsBetweenRuns(t *testing.T) {
+	onHeap(t, 1, func(t *mpitest.T, world *mpi.Comm) {
+		g := tg.New(world, tg.WithWorkers(1))
+		e, ran := tg.NewEdge[int, int](g, "e"), 0
+		tt := sink(g, world, e, tg.Read, func(_, v int) { ran += v })
+		for round := 1; round <= 3; round++ {
+			require.NoError(t, run(g, world, func(task *tg.Task) { tg.Send(task, 1, e.To(1, 2)) }))
+			assert.Equal(t, 2*round, ran)
+			tg.Read(tt, e)
+		}
 	})
 }
 

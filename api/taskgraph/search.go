@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/gompi/gompi/api/internal/wire"
 	"github.com/gompi/gompi/progress"
 )
 
@@ -12,10 +13,20 @@ const (
 	// shortestPause to longestPause.
 	shortestPause = 2 * time.Microsecond
 	longestPause  = 64 * time.Microsecond
-	// patience is how long it goes on once nothing happens. An idle worker is dear
-	// to wake, and an idle rank starts a wave.
-	patience = 30 * time.Microsecond
+	// glances is how many polls share a look at the clock.
+	glances = 4
+	// After politeness in vain, it offers its core to other threads between looks.
+	// Those of the collector would otherwise wait for the end of its time slice.
+	politeness = 4 * time.Microsecond
 )
+
+// patience returns how long a searcher goes on once nothing happens, in a run of
+// some age. An idle worker is dear to wake and an idle rank starts a wave, but the
+// last search delays the fence.
+func patience(age time.Duration) time.Duration {
+	const share, least, most = 16, 4 * time.Microsecond, 500 * time.Microsecond
+	return min(max(age/share, least), most)
+}
 
 // seek returns once the worker has got jobs, or false once the run has ended.
 func (w *worker) seek() bool {
@@ -40,21 +51,25 @@ func (w *worker) search(events []progress.Event) (found bool) {
 		}
 	}()
 	if len(events) > 0 {
-		w.receive(events)
-		if clear(events); w.pending() > 0 {
-			return true
+		if heard := w.receive(events, new(wire.Message)); w.pending() > 0 || !heard { // A wave must not wait.
+			return w.pending() > 0
 		}
 	}
 	if len(c.workers) == 1 && w.run.size == 1 {
 		return false
 	}
-	start := time.Now()
-	var now, looked, stirred, pause time.Duration
-	for ; now-stirred < patience && !c.dismissed.Load(); now = time.Since(start) {
-		if w.poll() {
-			if stirred = now; w.pending() > 0 {
-				return true
+	now := w.run.age()
+	stirred, looked, limit := now, now, patience(now)
+	for pause := time.Duration(0); now-stirred < limit && !c.dismissed.Load(); now = w.run.age() {
+		for range glances {
+			if w.poll() {
+				if stirred = max(stirred, now); w.pending() > 0 {
+					return true
+				}
 			}
+		}
+		if now-stirred >= politeness {
+			progress.YieldCore()
 		}
 		if len(c.workers) == 1 {
 			continue

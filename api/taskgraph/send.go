@@ -53,25 +53,23 @@ const (
 // spread brings an update to its tasks.
 func spread[V any](t *Task, u update[V], how tenure, to []Dest[V]) (err error) {
 	var (
-		c    census
-		last recipients[V]
+		c census
+		f *format[V]
 	)
-	for _, d := range to {
-		if d.tasks == nil {
-			continue
-		}
-		last = d.tasks
-		if c, err = last.Route(t, u.verb, c); err != nil {
-			return err
+	for i := range to {
+		if d := &to[i]; d.outlet != nil {
+			if c, err = d.outlet.Route(t, d.keys, u.verb, c); err != nil {
+				return err
+			}
+			f = d.outlet.Format()
 		}
 	}
-	if last == nil || t.worker.run.stopped.Load() {
+	if t.worker.run.stopped.Load() {
 		return nil
 	}
-	e, f := last.Carrier()
 	u.owned = how != shared
 	if m := c.remote; m != nil {
-		if err := encode(&m.body, e, f, u, how); err != nil {
+		if err := encode(&m.body, f, u, how); err != nil {
 			return err
 		}
 		lent := len(m.body.Parts) > 0 && how != copied
@@ -84,16 +82,15 @@ func spread[V any](t *Task, u update[V], how tenure, to []Dest[V]) (err error) {
 		}
 	}
 	for i := 0; c.local > 0 && i < len(to) && err == nil; i++ {
-		if to[i].tasks != nil {
-			c, err = to[i].tasks.Deliver(t.worker, u, c)
+		if d := &to[i]; d.outlet != nil {
+			c, err = d.outlet.Deliver(t.worker, d.keys, u, c)
 		}
 	}
 	return err
 }
 
 // encode writes what all ranks get of an update.
-func encode[V any](m *wire.Message, e *arc, f *format[V], u update[V], how tenure) error {
-	appendNumber(m, e.id)
+func encode[V any](m *wire.Message, f *format[V], u update[V], how tenure) error {
 	if u.verb != verbValue {
 		appendNumber(m, u.count)
 		return nil

@@ -31,8 +31,8 @@ type Template[K comparable] struct {
 	// shards hold the tasks that lack inputs. Their number is a power of two.
 	shards []shard[K]
 	salt   maphash.Seed
-	// spare holds tasks that have run.
-	spare sync.Pool
+	// spare holds tasks that have run. It lasts for one run, since inputs may be added.
+	spare *sync.Pool
 }
 
 // A node is the part of a template that does not depend on its key's type.
@@ -75,11 +75,24 @@ func (tt *Template[K]) prepare(workers int) error {
 		return badArgument("template %s has no input", tt.fullName())
 	}
 	const shardsPerWorker = 4
+	tt.spare = new(sync.Pool)
 	tt.shards = make([]shard[K], 1<<bits.Len(uint(shardsPerWorker*(workers-1))))
 	return nil
 }
 
 func (tt *Template[K]) nameOf(key K) string { return fmt.Sprintf("%s(%v)", tt.fullName(), key) }
+
+func (tt *Template[K]) priorityOf(key K) int {
+	if tt.Priority == nil {
+		return 0
+	}
+	return tt.Priority(key)
+}
+
+func (tt *Template[K]) call(t *Task, key K) error {
+	t.node = &tt.node
+	return tt.Body(t, key)
+}
 
 // owner returns the rank of a key's task, which may be out of range.
 func (tt *Template[K]) owner(key K, ranks int) int {
@@ -117,4 +130,4 @@ func (tt *Template[K]) listWaiting(rank int, to *IncompleteError) {
 	}
 }
 
-func (tt *Template[K]) forget() { tt.shards = nil }
+func (tt *Template[K]) forget() { tt.shards, tt.spare = nil, nil }

@@ -70,7 +70,7 @@ func (w *worker) work() {
 		}
 		w.task.check(err)
 		w.task = Task{worker: w}
-		w.run.goroutines.Go(w.work)
+		w.run.crew.goroutines.Go(w.work)
 	}()
 	for j := w.next(); j != nil; j = w.next() {
 		if !w.run.stopped.Load() {
