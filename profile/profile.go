@@ -44,7 +44,8 @@ type Rank struct {
 	Host  string `json:"host"`
 	State State  `json:"state"`
 	// Elapsed runs from joining to the start of closing. Communicating is the part
-	// of it in which at least one goroutine was in a recorded call or wait.
+	// of it in which a goroutine was in a recorded call or wait, and none in a task or
+	// the handler of a remote call.
 	Elapsed       time.Duration `json:"elapsed_ns"`
 	Communicating time.Duration `json:"communicating_ns"`
 	// RunQueue is how long the process's threads have waited for a core, in all.
@@ -89,12 +90,9 @@ type Communicator struct {
 // Others names the communicators, or the spans, that a rank had no room to keep apart.
 const Others = "(others)"
 
-// Task is the kind of the spans by which a report judges the load of a rank that has any.
-const Task = "task"
-
 // An Operation sums the calls of one name and size class.
 type Operation struct {
-	// Kind is empty for communication, and otherwise that of a span, such as [Task].
+	// Kind is empty for communication, and otherwise that of a span, such as "task".
 	Kind string `json:"kind,omitempty"`
 	Name string `json:"name"`
 	// Class is the least power of two that no call's bytes exceed, or zero.

@@ -1,6 +1,7 @@
 package profile_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/api/mpi"
+	"github.com/gompi/gompi/api/rpc"
 	"github.com/gompi/gompi/profile"
 )
 
@@ -35,15 +37,9 @@ func TestWaitingCountsForTheCallThatStartedIt(t *testing.T) {
 					}
 					return
 				}
-				hold := func() {
-					other := <-waiter
-					for from := other.Profile().Communicating; other.Profile().Communicating < from+delay; {
-						time.Sleep(delay)
-					}
-				}
-				hold()
+				awaitCommunicating(<-waiter, delay)
 				check(mpi.Send(a, []byte{1}, 0, 0))
-				hold()
+				awaitCommunicating(<-waiter, delay)
 				must(b.Ibarrier().Wait())
 			})
 			for comm, name := range map[string]string{"world/dup1": "Irecv", "world/dup2": "Ibarrier"} {
@@ -56,6 +52,34 @@ func TestWaitingCountsForTheCallThatStartedIt(t *testing.T) {
 			}
 			assert.LessOrEqual(t, r.Ranks[0].Communicating, r.Ranks[0].Elapsed)
 		})
+	}
+}
+
+// A server works while it waits for the end, and its caller waits.
+func TestWorkIsNoCommunication(t *testing.T) {
+	const work = 20 * time.Millisecond
+	caller := make(chan *mpi.Comm, 1)
+	run(t, 2, func(world *mpi.Comm) {
+		node := rpc.New(world)
+		slow := rpc.Register(node, "slow", func(context.Context, int) (int, error) {
+			before := world.Profile().Communicating
+			awaitCommunicating(<-caller, work)
+			assert.Equal(t, before, world.Profile().Communicating)
+			return 0, nil
+		})
+		if check(node.Start()); world.Rank() == 0 {
+			caller <- world
+			must(slow.Call(context.Background(), 1, 0))
+		}
+		check(world.Barrier())
+		check(node.Close())
+	})
+}
+
+// awaitCommunicating returns once another rank has communicated for so much longer.
+func awaitCommunicating(other *mpi.Comm, more time.Duration) {
+	for from := other.Profile().Communicating; other.Profile().Communicating < from+more; {
+		time.Sleep(more)
 	}
 }
 

@@ -118,7 +118,7 @@ func TestRemoteCallsAreSpans(t *testing.T) {
 		}
 		check(node.Close())
 	})
-	assert.Subset(t, tallyOf(r.Ranks[0], "rpc"), tally{"call double": {2, 0}, "send double": {1, 0}})
+	assert.Subset(t, tallyOf(r.Ranks[0], "rpc"), tally{"call double": {2, 0}, "wait for double": {2, 0}, "send double": {1, 0}})
 	assert.Subset(t, tallyOf(r.Ranks[1], "rpc"), tally{"serve double": {3, 0}})
 	call, served := r.slices("call double")[0], r.slices("serve double")[0]
 	assert.Less(t, call.Ts, served.Ts)

@@ -1,10 +1,7 @@
 package mpi
 
 import (
-	"time"
-
 	"github.com/gompi/gompi/internal/meter"
-	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/profile"
 	"github.com/gompi/gompi/progress"
 )
@@ -31,35 +28,37 @@ func (c *Comm) Profile() profile.Rank {
 // SetLabel gives c a name of the program's own, which profiles and traces show beside
 // [Comm.Name]. It is not collective.
 func (c *Comm) SetLabel(label string) {
-	if c.exists() && c.shared.meter != nil {
+	if c.Recorded() {
 		c.shared.meter.SetLabel(label)
 	}
-}
-
-// A Span is a stretch of a program or a library, such as a phase or a task. The zero
-// Span records nothing.
-type Span struct {
-	scope *meter.Scope
-	name  meter.Name
-	start time.Duration
 }
 
 // Recorded reports whether the job is being profiled or traced. If not, spans are zero.
 func (c *Comm) Recorded() bool { return c.exists() && c.shared.meter != nil }
 
+// A Span is a stretch of a program or a library, such as a phase or a task. The zero
+// Span records nothing.
+type Span struct{ span meter.Span }
+
 // StartSpan starts a span, which profiles and traces show under c once it has ended.
 // Its kind, such as "phase", groups it with others. Spans may overlap, and end on any
 // goroutine.
-func (c *Comm) StartSpan(kind, name string) Span {
-	if !c.Recorded() {
+func (c *Comm) StartSpan(kind, name string) Span { return c.startSpan(kind, name, meter.Neutral) }
+
+// StartWork is [Comm.StartSpan] for computation, such as a runtime's task. While it lasts,
+// the rank does not count as communicating, whatever its other goroutines wait for.
+func (c *Comm) StartWork(kind, name string) Span { return c.startSpan(kind, name, meter.Working) }
+
+// StartWait is [Comm.StartSpan] for a library's wait for other ranks, which counts as
+// communication.
+func (c *Comm) StartWait(kind, name string) Span { return c.startSpan(kind, name, meter.Waiting) }
+
+func (c *Comm) startSpan(kind, name string, role meter.Role) Span {
+	if !c.exists() {
 		return Span{}
 	}
-	return Span{c.shared.meter, meter.Name{Kind: kind, Name: name}, proc.Now()}
+	return Span{c.shared.meter.Span(meter.Name{Kind: kind, Name: name}, role)}
 }
 
-// End records the span.
-func (s Span) End() {
-	if s.scope != nil {
-		s.scope.Span(s.name, s.start)
-	}
-}
+// End records the span. It must be called once.
+func (s Span) End() { s.span.End() }

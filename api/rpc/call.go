@@ -142,6 +142,9 @@ func awaitSent(sent *progress.Sync) (err error) {
 // finish waits for a call that has started. If it returns nil, c holds the result.
 func (s *stub) finish(ctx context.Context, c *call) error {
 	n := s.node
+	if n.recorded {
+		defer n.comm.StartWait("wait for", s.name).End()
+	}
 	if err := awaitSent(c.sent); err != nil {
 		return s.fault(c.rank, err)
 	}

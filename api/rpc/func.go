@@ -50,7 +50,7 @@ func Register[A, R any](n *Node, name string, handler func(context.Context, A) (
 		signature: fmt.Sprintf("takes %v and returns %v", reflect.TypeFor[A](), reflect.TypeFor[R]()),
 		invoke: func(ctx context.Context, request wire.Message, reply *wire.Message) (verdict, error) {
 			if n.recorded {
-				defer n.comm.StartSpan("serve", name).End()
+				defer n.comm.StartWork("serve", name).End()
 			}
 			argument, err := f.arguments.Take(&request, n.codec)
 			if err != nil {

@@ -1,11 +1,9 @@
 package taskgraph
 
-import "github.com/gompi/gompi/profile"
-
 // record performs a task as a span that has its template's name. That belongs to the
 // graph's communicator, so a profile sums it over all runs.
 func (r *run) record(t *Task) error {
-	defer r.plan.comm.StartSpan(profile.Task, t.job.title()).End()
+	defer r.plan.comm.StartWork("task", t.job.title()).End()
 	return t.job.perform(t)
 }
 

@@ -41,7 +41,7 @@ func (s *Scope) Begin(name string) Call {
 	return s.begin(name)
 }
 
-func (s *Scope) begin(name string) Call { return Call{s, name, s.r.block()} }
+func (s *Scope) begin(name string) Call { return Call{s, name, s.r.enter(Waiting)} }
 
 // Begun reports whether c is not zero.
 func (c Call) Begun() bool { return c.scope != nil }
@@ -56,7 +56,7 @@ func (c Call) End(o Outcome) {
 func (c Call) end(o *Outcome) {
 	r := c.scope.r
 	r.mu.Lock()
-	now := r.unblock()
+	now := r.leave(Waiting)
 	c.book(Calls, o, c.start, now, cell{time: now - c.start})
 	r.mu.Unlock()
 }
@@ -90,7 +90,7 @@ type Pending struct {
 func (c Call) Detach(o Outcome) *Pending {
 	p, r := &Pending{call: c, outcome: o}, c.scope.r
 	r.mu.Lock()
-	p.spent.time = r.unblock() - c.start
+	p.spent.time = r.leave(Waiting) - c.start
 	r.mu.Unlock()
 	return p
 }
@@ -123,7 +123,7 @@ type Wait struct {
 }
 
 // Wait starts one, which must End.
-func (r *Recorder) Wait() Wait { return Wait{r, r.block()} }
+func (r *Recorder) Wait() Wait { return Wait{r, r.enter(Waiting)} }
 
 // Begun reports whether w is not zero.
 func (w Wait) Begun() bool { return w.r != nil }
@@ -134,7 +134,7 @@ func (w Wait) End(p *Pending, poll bool) {
 	r := w.r
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := r.unblock()
+	now := r.leave(Waiting)
 	if p == nil {
 		return
 	}
@@ -150,15 +150,34 @@ func (w Wait) End(p *Pending, poll bool) {
 	}
 }
 
-// Span records a stretch of the program's own, from start until now.
-func (s *Scope) Span(n Name, start time.Duration) {
-	r, now := s.r, proc.Now()
+// A Span is a stretch of the program's own. The zero Span records nothing.
+type Span struct {
+	scope *Scope
+	name  Name
+	role  Role
+	start time.Duration
+}
+
+// Span starts one, which must End once. s may be nil.
+func (s *Scope) Span(n Name, role Role) Span {
+	if s == nil {
+		return Span{}
+	}
+	return Span{s, n, role, s.r.enter(role)}
+}
+
+// End records the span.
+func (s Span) End() {
+	if s.scope == nil {
+		return
+	}
+	r := s.scope.r
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	b := s.open()
-	name := r.spanNumber(b, n)
-	b.cell(cellKey{name: name}).add(cell{calls: 1, time: now - start})
+	now, b := r.leave(s.role), s.scope.open()
+	name := r.spanNumber(b, s.name)
+	b.cell(cellKey{name: name}).add(cell{calls: 1, time: now - s.start})
 	if r.room() {
-		r.events = append(r.events, Event{Start: start, End: now, Seat: b.number, Name: name, Band: Spans})
+		r.events = append(r.events, Event{Start: s.start, End: now, Seat: b.number, Name: name, Band: Spans})
 	}
 }

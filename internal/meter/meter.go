@@ -24,9 +24,9 @@ type Recorder struct {
 	mu sync.Mutex
 	// began and ended bound the rank's life. ended is zero while that lasts.
 	began, ended time.Duration
-	// blocked counts the calls in progress, of which there has been one from since on.
-	// communicating sums the earlier such periods.
-	blocked              int
+	// open counts what is in progress, by role. That last changed at since, up to which
+	// communicating is summed.
+	open                 [roles]int
 	since, communicating time.Duration
 
 	books  []*book
@@ -67,32 +67,41 @@ func (r *Recorder) Stop() {
 	r.communicating, r.ended = r.communicatingAt(now), now
 }
 
+// A Role says how a stretch of time bears on that of its rank, which communicates while
+// somebody is Waiting and nobody Working.
+type Role uint8
+
+// The roles.
+const (
+	Neutral Role = iota
+	Waiting
+	Working
+	roles
+)
+
 func (r *Recorder) communicatingAt(now time.Duration) time.Duration {
-	if r.blocked == 0 || r.ended != 0 {
+	if r.open[Waiting] == 0 || r.open[Working] > 0 || r.ended != 0 {
 		return r.communicating
 	}
 	return r.communicating + now - r.since
 }
 
-// block notes the start of a call, and returns the time. The clock is read under
-// the lock, which keeps the periods in order.
-func (r *Recorder) block() time.Duration {
+// enter notes the start of a stretch, and returns the time.
+func (r *Recorder) enter(role Role) time.Duration {
 	r.mu.Lock()
-	now := proc.Now()
-	if r.blocked++; r.blocked == 1 {
-		r.since = now
-	}
+	now := r.change(role, 1)
 	r.mu.Unlock()
 	return now
 }
 
-// unblock undoes block, under the lock.
-func (r *Recorder) unblock() time.Duration {
+// leave undoes enter, under the lock.
+func (r *Recorder) leave(role Role) time.Duration { return r.change(role, -1) }
+
+// change reads the clock under the lock, which keeps the changes in order.
+func (r *Recorder) change(role Role, by int) time.Duration {
 	now := proc.Now()
-	if r.blocked == 1 {
-		r.communicating = r.communicatingAt(now)
-	}
-	r.blocked--
+	r.communicating, r.since = r.communicatingAt(now), now
+	r.open[role] += by
 	return now
 }
 

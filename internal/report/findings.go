@@ -28,16 +28,12 @@ func (d *digest) find(p *profile.Profile) {
 	// What is less than a tenth of the job, or what a scheduler might put a rank off
 	// for, is not worth a word.
 	least := max(d.Elapsed/10, 10*time.Millisecond)
-	// A rank that runs tasks waits for them outside any call, so only they show its load.
-	if rank, most, median := extreme(closed, taskTime); most-median >= least {
-		d.Slow = rank
-		d.say("rank %d is the slowest: %s in tasks, where the median rank spent %s", rank, duration(most), duration(median))
-	} else if rank, most, median := extreme(closed, (*profile.Rank).Computing); most-median >= least {
+	if rank, most, median := extreme(closed, (*profile.Rank).Computing); most-median >= least {
 		d.Slow = rank
 		d.say("rank %d is the slowest: %s outside communication, where the median rank spent %s", rank, duration(most), duration(median))
 	}
 	if rank, most, _ := extreme(closed, func(r *profile.Rank) time.Duration { return r.RunQueue }); most >= least {
-		d.say("rank %d waited longest for a core: %s in the run queue", rank, duration(most))
+		d.say("rank %d waited longest for a core: its threads spent %s in the run queue", rank, duration(most))
 	}
 }
 
@@ -55,17 +51,6 @@ func extreme(ranks []*profile.Rank, of func(*profile.Rank) time.Duration) (rank 
 	rank = ranks[slices.Index(amounts, most)].Rank
 	slices.Sort(amounts)
 	return rank, most, amounts[(len(amounts)-1)/2]
-}
-
-func taskTime(r *profile.Rank) (sum time.Duration) {
-	for _, c := range r.Communicators {
-		for _, op := range c.Operations {
-			if op.Kind == profile.Task {
-				sum += op.Time
-			}
-		}
-	}
-	return sum
 }
 
 func listRanks(ranks []int) string {

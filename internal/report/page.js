@@ -94,11 +94,12 @@ function drawTraffic() {
   const g = chart("heat", "from rank", (from, to) => `${blockName(from)} to ${blockName(to)}: ${size(traffic[from * side + to])}`);
   ticks(i => label(g, i * block, (i + 0.5) * cell, -10, "center"));
   const most = traffic.reduce((a, b) => Math.max(a, b), 0);
-  const least = traffic.reduce((a, b) => b > 0 ? Math.min(a, b) : a, most / 10);
+  // A few stray bytes must not take the whole scale.
+  const least = Math.max(traffic.reduce((a, b) => b > 0 ? Math.min(a, b) : a, most / 10), most / 256);
   const shade = t => `hsl(${185 + 50 * t} 65% ${86 - 66 * t}%)`;
   traffic.forEach((bytes, i) => {
     if (bytes === 0) return;
-    const row = Math.floor(i / side), column = i % side, t = Math.log(bytes / least) / Math.log(most / least);
+    const row = Math.floor(i / side), column = i % side, t = Math.log(Math.max(bytes / least, 1)) / Math.log(most / least);
     g.fillStyle = shade(t);
     g.fillRect(edge(column), edge(row), edge(column + 1) - edge(column), edge(row + 1) - edge(row));
     if (side <= 8) label(g, size(bytes), (column + 0.5) * cell, (row + 0.5) * cell, "center", t > 0.45 ? "#fff" : color("--ink"));
@@ -111,7 +112,7 @@ function drawTraffic() {
     g.fillStyle = shade(x / width);
     g.fillRect(left + x, y - 5, 1, 10);
   }
-  label(g, size(least), left - 6, y, "right");
+  label(g, `≤ ${size(least)}`, left - 6, y, "right");
   label(g, size(most), left + width + 6, y, "left");
 }
 

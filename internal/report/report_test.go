@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/internal/meter"
-	"github.com/gompi/gompi/profile"
 )
 
 func TestOnlyASlowRankIsNamed(t *testing.T) {
@@ -26,13 +25,6 @@ func TestOnlyASlowRankIsNamed(t *testing.T) {
 		}
 		assert.Equal(t, slow, digestOf(p).Slow)
 	}
-}
-
-func TestTasksShowTheSlowRank(t *testing.T) {
-	p := ringOf(3, 0)
-	ops := &p.Ranks[2].Communicators[0].Operations
-	*ops = append(*ops, profile.Operation{Kind: profile.Task, Name: "step", Calls: 1, Time: time.Second})
-	assert.Equal(t, []string{"rank 2 is the slowest: 1s in tasks, where the median rank spent 0s"}, digestOf(p).Findings)
 }
 
 func TestSummaryIsPlainText(t *testing.T) {
