@@ -58,9 +58,11 @@ func (e *Engine) shutDown() error {
 	e.mu.RLock()
 	why := e.halt
 	e.mu.RUnlock()
+	e.reportNoise()
 	err := errors.Join(e.leaveJob(why))
 	e.unwatch()
 	e.workers.Wait()
+	e.endNoise()
 	e.end(closed.in(e.rank, "run"))
 	err = errors.Join(err, e.packets.Close(), e.heap.Close())
 	if e.ExitCode() != 0 {

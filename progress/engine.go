@@ -76,6 +76,7 @@ type Engine struct {
 	hearing   hearing
 	ledger    ledger
 	recording recording
+	noise     noiseLog
 	// unwatch ends watchForHangs.
 	unwatch func()
 

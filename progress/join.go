@@ -108,6 +108,7 @@ func start(job bootstrap.Job, s settings.Settings, c candidates) (*Engine, error
 	e.noteStopped = sync.OnceFunc(func() { close(e.stopped) })
 	e.crowded = e.sharesCores || e.sharesProcessors
 	e.reserve.Store(int64(s.UnexpectedBudget / 2))
+	e.prepareNoise()
 	e.unwatch = e.watchForHangs()
 	if err := e.connect(c); err != nil {
 		e.unwatch()
@@ -118,6 +119,7 @@ func start(job bootstrap.Job, s settings.Settings, c candidates) (*Engine, error
 	for _, d := range e.devices {
 		d.launch()
 	}
+	e.startNoise()
 	e.workers.Go(e.monitor)
 	e.startRecording()
 	return e, nil

@@ -89,6 +89,7 @@ func (e *Engine) hear(event bootstrap.Event) {
 	switch {
 	case event.Failure != nil:
 		e.fail(event.Failure)
+		e.workers.Go(e.reportNoise)
 	case event.IsSummons():
 		e.workers.Go(e.testify)
 	case len(event.Notice) > 0 && event.Notice[0] == closingMark:

@@ -106,6 +106,12 @@ func WithCheck(on bool) Option {
 	return func(s *settings.Settings) { s.Check = on }
 }
 
+// WithNoise has the job end with a report of how long its ranks waited for their cores,
+// and which processes had them.
+func WithNoise(on bool) Option {
+	return func(s *settings.Settings) { s.Noise = on }
+}
+
 // WithProfile has the job write profile.json and report.html to a directory. Only rank
 // 0's setting counts, as with the other options for recording.
 func WithProfile(dir string) Option {

@@ -170,7 +170,7 @@ func (e *Engine) Profile() profile.Rank {
 	}
 	rec := &e.recording
 	r.Host, r.Ports = rec.update.Rank.Host, portGrowth(rec.ports, e.readPorts())
-	r.RunQueue = max(runQueueDelay()-rec.runQueue, 0)
+	r.RunQueue, r.Noise = max(runQueueDelay()-rec.runQueue, 0), e.intruders()
 	e.meter.Describe(&r)
 	retransmits := e.retransmits()
 	for i := range r.Peers {

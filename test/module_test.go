@@ -85,7 +85,8 @@ var mayImport = map[string][]string{
 	"matching":   {"internal"},
 	"packetpool": {"internal"},
 	"internal":   {"internal", "profile", "transport"},
-	"cmd":        {"internal"},
+	"cmd":        {"cmd", "internal"},
+	"doctor":     {"api", "transport", "internal"}, // It runs jobs of its own.
 	"examples":   {"api", "progress", "examples"},
 	"bench":      {"api", "progress", "matching", "packetpool", "transport"},
 }
@@ -100,6 +101,8 @@ func TestImportsRunOneWay(t *testing.T) {
 		from, _, _ := strings.Cut(strings.TrimPrefix(paths[0], module+"/"), "/")
 		if paths[0] == module+"/internal/collective" { // It lies above the engine.
 			from = "api"
+		} else if strings.HasSuffix(paths[0], "/doctor") {
+			from = "doctor"
 		}
 		for _, path := range paths[1:] {
 			if path, ok := strings.CutPrefix(path, module+"/"); ok {

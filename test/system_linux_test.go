@@ -21,6 +21,12 @@ var confine = defineMain("confine", func(args []string) {
 		check(unix.Mount("tmpfs", "/dev/shm", "tmpfs", 0, "size=1m"))
 	case "watched-shm":
 		check(unix.Mount(os.TempDir(), "/dev/shm", "", unix.MS_BIND, ""))
+	case "no-bpf":
+		refuse(unix.SYS_BPF)
+	case "no-copy":
+		refuse(unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV)
+	case "no-memfd":
+		refuse(unix.SYS_MEMFD_CREATE)
 	case "two-cpus":
 		var all, two unix.CPUSet
 		check(unix.SchedGetaffinity(0, &all))

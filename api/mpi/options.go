@@ -73,3 +73,7 @@ func WithTimeout(d time.Duration) Option { return progress.WithTimeout(d) }
 // arguments first, every send waits for its receive, and closing reports the requests
 // that are left. All ranks must agree on it.
 func WithCheck(on bool) Option { return progress.WithCheck(on) }
+
+// WithNoise has the job end with a report of how long its ranks waited for their cores,
+// and which processes had them.
+func WithNoise(on bool) Option { return progress.WithNoise(on) }

@@ -19,15 +19,21 @@ type commandLine struct {
 	// current is the program whose flags are being read.
 	current launch.Program
 	// lists has, for each program so far, the hosts that were given with it.
-	lists [][]hosts.Host
+	lists  [][]hosts.Host
+	doctor bool
 }
 
+// parseCommandLine describes -doctor as one program with no command.
 func parseCommandLine(args []string) (launch.Config, error) {
 	c := &commandLine{Config: launch.Config{Bind: true}}
 	for more := true; more; {
 		c.lists = append(c.lists, nil)
 		rest, literal, err := c.readFlags(args)
 		if err != nil {
+			return c.Config, err
+		}
+		if c.doctor {
+			err := c.placeDoctor(rest)
 			return c.Config, err
 		}
 		end := slices.Index(rest, ":")
@@ -45,6 +51,18 @@ func parseCommandLine(args []string) (launch.Config, error) {
 	}
 	err := c.place()
 	return c.Config, err
+}
+
+// placeDoctor leaves the choice of hosts to a launcher that has started gompirun as a rank.
+func (c *commandLine) placeDoctor(rest []string) error {
+	if len(rest) > 0 || len(c.Programs) > 0 {
+		return errors.New("-doctor takes no program")
+	}
+	if c.lists[0] == nil && bootstrap.DetectLauncher(os.Environ()) != "" {
+		c.lists[0] = []hosts.Host{{Name: "localhost"}}
+	}
+	c.Programs = []launch.Program{c.current}
+	return c.place()
 }
 
 // readFlags returns what follows the flags, and whether that was behind "--".

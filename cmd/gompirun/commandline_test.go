@@ -59,6 +59,8 @@ func TestBadCommandLines(t *testing.T) {
 		"-n":                           "-n takes a value",
 		"-genv A":                      "-genv takes a name and a value",
 		"-l=1 app":                     "-l takes no value",
+		"-doctor app":                  "-doctor takes no program",
+		"app : -doctor":                "-doctor takes no program",
 		"app :":                        "no program after ':'",
 		": app":                        "no program to run",
 		"-host -oProxyCommand=x app":   "no host name",

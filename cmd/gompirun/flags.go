@@ -16,6 +16,7 @@ import (
 )
 
 const usage = `Usage: gompirun [flags] PROGRAM [arguments] [: [flags] PROGRAM [arguments]]...
+       gompirun [flags] -doctor
 
 Starts the ranks of a gompi job. PROGRAM is an executable, or a Go package (a
 directory, an import path or .go files) that is built once.
@@ -37,6 +38,8 @@ directory, an import path or .go files) that is built once.
   -check           compare collectives, buffer no send, report requests left
   -profile DIR     sum up calls and traffic in DIR/report.html and profile.json
   -trace FILE      write a timeline of all ranks, which Perfetto opens
+  -noise           say which processes took each rank's cores, and for how long
+  -doctor          say what works on this host or on each of -host, and why not
   -version         print the version
 
 The usual spellings of Open MPI's mpirun and Hydra's mpiexec work too.
@@ -78,6 +81,8 @@ var flags = []flag{
 	{"check", 0, switchOn(settings.CheckVariable)},
 	{"profile", 1, output(settings.ProfileVariable)},
 	{"trace", 1, output(settings.TraceVariable)},
+	{"noise", 0, switchOn(settings.NoiseVariable)},
+	{"doctor", 0, func(c *commandLine, _ []string) error { c.doctor = true; return nil }},
 	// These ask for what gompirun always does.
 	{"oversubscribe allow-run-as-root genvall envall", 0, func(*commandLine, []string) error { return nil }},
 	{"version V", 0, func(*commandLine, []string) error { return errVersion }},

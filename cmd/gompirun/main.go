@@ -3,6 +3,7 @@
 // Usage:
 //
 //	gompirun [flags] PROGRAM [arguments] [: [flags] PROGRAM [arguments]]...
+//	gompirun [flags] -doctor
 //
 // PROGRAM is an executable, or a Go package that gompirun builds once. Run
 // gompirun -h for the flags, and see docs/gompirun.md for the rest.
@@ -15,7 +16,9 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	"github.com/gompi/gompi/cmd/gompirun/internal/doctor"
 	"github.com/gompi/gompi/internal/launch"
+	"github.com/gompi/gompi/internal/noise/watch"
 )
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -23,6 +26,12 @@ func main() { os.Exit(run(os.Args[1:])) }
 func run(args []string) int {
 	if status, ok := launch.Resume(); ok {
 		return status
+	}
+	if status, ok := doctor.Resume(); ok {
+		return status
+	}
+	if watch.Help() {
+		return 0
 	}
 	cfg, err := parseCommandLine(args)
 	switch {
@@ -33,6 +42,8 @@ func run(args []string) int {
 	case err != nil:
 		launch.Complain(err.Error() + "\nRun 'gompirun -h' for usage.")
 		return launch.StatusUsage
+	case cfg.Programs[0].Command == nil:
+		return doctor.Run(cfg)
 	default:
 		return launch.Run(cfg)
 	}

@@ -22,11 +22,11 @@ func joinGompirun(env environment) (Job, error) {
 	if err != nil || len(secret) == 0 {
 		return nil, fmt.Errorf("%s is set, but %s is missing or damaged", controlVariable, secretVariable)
 	}
-	conn, err := connect(env.get(controlVariable), secret, rank)
+	conn, err := DialOnHost(env.get(controlVariable), secret, rank)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to the gompirun that %s names: %w", controlVariable, err)
 	}
-	admitSiblings(serverProcess(conn))
+	admitSiblings(PeerProcess(conn))
 	c, err := newClient(conn, Info{Rank: rank, Secret: secret, Launched: true}, lostGompirun)
 	if err != nil {
 		return nil, fmt.Errorf("joining gompirun's job: %w", err)
@@ -38,10 +38,10 @@ func lostGompirun(err error) Failure {
 	return Failure{Rank: Launcher, Code: 1, Cause: "lost the connection to gompirun" + detail(err)}
 }
 
-// connect returns an authenticated connection. It tries again if the listener's
-// queue is full, which a Unix socket reports instead of waiting, and if the
-// server lost patience because the job was suspended.
-func connect(address string, secret []byte, rank int) (net.Conn, error) {
+// DialOnHost returns an authenticated connection to a listener of [ListenOnHost]. It
+// tries again if the listener's queue is full, which a Unix socket reports instead of
+// waiting, and if the server lost patience because the job was suspended.
+func DialOnHost(address string, secret []byte, rank int) (net.Conn, error) {
 	const pause, attempts = 20 * time.Millisecond, 250
 	for attempt := 1; ; attempt++ {
 		conn, err := net.Dial(controlNetwork, address)

@@ -96,11 +96,27 @@ func Join(environ []string, opts Options) (Job, error) {
 		opts.group = cmp.Or(opts.group, groupSize)
 		job, err := l.join(env, opts)
 		if err != nil {
-			return nil, fmt.Errorf("joining the job of %s (%s=%s): %w", l.name, mark, env.get(mark), err)
+			return nil, fmt.Errorf("joining the job of %s: %w", l.describe(env, mark), err)
 		}
 		return job, nil
 	}
 	return alone()
+}
+
+// DetectLauncher names the launcher whose job [Join] would join, or returns "".
+func DetectLauncher(environ []string) string {
+	env := environment(environ)
+	if env.get(controlVariable) != "" {
+		return "gompirun"
+	}
+	if l, mark := detect(env); l != nil {
+		return l.describe(env, mark)
+	}
+	return ""
+}
+
+func (l *launcher) describe(env environment, mark string) string {
+	return fmt.Sprintf("%s (%s=%s)", l.name, mark, env.get(mark))
 }
 
 func alone() (Job, error) {

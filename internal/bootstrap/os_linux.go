@@ -24,9 +24,9 @@ func control(conn net.Conn, f func(fd int)) {
 	}
 }
 
-// serverProcess returns the id of the process at the other end of a Unix socket,
+// PeerProcess returns the id of the process at the other end of a Unix socket,
 // or zero. The kernel supplies it, so it is right in any name space.
-func serverProcess(conn net.Conn) (pid int) {
+func PeerProcess(conn net.Conn) (pid int) {
 	control(conn, func(fd int) {
 		if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 			pid = int(peer.Pid)

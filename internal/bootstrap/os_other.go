@@ -15,7 +15,9 @@ func controlAddress() string { return loopback + ":0" }
 // limitRetransmission leaves that to the system.
 func limitRetransmission(net.Conn, time.Duration) {}
 
+// PeerProcess returns zero, since a TCP connection names no process.
+func PeerProcess(net.Conn) int { return 0 }
+
 // Ranks never copy between processes here, and are not pinned.
-func serverProcess(net.Conn) int { return 0 }
-func admitSiblings(int)          {}
-func allowedCPUs() *big.Int      { return firstCPUs() }
+func admitSiblings(int)     {}
+func allowedCPUs() *big.Int { return firstCPUs() }

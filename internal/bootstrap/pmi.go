@@ -38,7 +38,7 @@ func openPMI(env environment, rank, size int) (guide, error) {
 		return nil, fmt.Errorf("PMI_FD=%d, which a wrapper must leave open: %w", fd, err)
 	}
 	syscall.CloseOnExec(fd)
-	admitSiblings(serverProcess(conn))
+	admitSiblings(PeerProcess(conn))
 	return &pmi{line: newLine(conn, readPMI), rank: rank, size: size}, nil
 }
 

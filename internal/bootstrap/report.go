@@ -17,6 +17,8 @@ type Topic uint8
 const (
 	// TopicProfile is for what -profile and -trace record.
 	TopicProfile Topic = iota
+	// TopicNoise is for what -noise measures.
+	TopicNoise
 	// These two are for the hub itself; see inquest.
 	topicInquiry
 	topicTestimony

@@ -66,8 +66,11 @@ func newServer(layout Layout) *Server {
 	return s
 }
 
+// ListenOnHost listens at a fresh address that has no file, and that no other host reaches.
+func ListenOnHost() (net.Listener, error) { return net.Listen(controlNetwork, controlAddress()) }
+
 func (s *Server) listenLocally() error {
-	listener, err := net.Listen(controlNetwork, controlAddress())
+	listener, err := ListenOnHost()
 	if err != nil {
 		return fmt.Errorf("opening the control socket: %w", err)
 	}

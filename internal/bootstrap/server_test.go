@@ -67,7 +67,7 @@ func TestStrangersDoNotAffectTheJob(t *testing.T) {
 
 func TestStoppedRankHoldsUpNobody(t *testing.T) {
 	s := listen(t, 3)
-	stopped, err := connect(s.listener.Addr().String(), s.Secret, 2)
+	stopped, err := DialOnHost(s.listener.Addr().String(), s.Secret, 2)
 	require.NoError(t, err)
 	defer stopped.Close()
 	sender, receiver := join(t, s, 0), join(t, s, 1)
@@ -87,7 +87,7 @@ func TestBrokenConnectionFailsTheJob(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			s := listen(t, 2)
-			conn, err := connect(s.listener.Addr().String(), s.Secret, 1)
+			conn, err := DialOnHost(s.listener.Addr().String(), s.Secret, 1)
 			require.NoError(t, err)
 			_, err = conn.Write(last)
 			require.NoError(t, err)

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/gompi/gompi/internal/runs"
 )
 
 // mostLines bounds a section of a report.
@@ -57,7 +59,7 @@ func absences(ranks []Testimony) (lines []string) {
 		}
 	}
 	for _, why := range slices.Sorted(maps.Keys(by)) {
-		lines = append(lines, rankList(by[why])+": "+why)
+		lines = append(lines, runs.Ranks(by[why])+": "+why)
 	}
 	return lines
 }
@@ -150,7 +152,7 @@ func (g *group) awaited() string {
 	if outside == nil {
 		return "each other"
 	}
-	return rankList(outside)
+	return runs.Ranks(outside)
 }
 
 func partition(members []member, key func(member) int) (parts [][]member) {
@@ -175,9 +177,9 @@ func (g *group) line(members []member, peer string) string {
 	}
 	what := g.describe(peer)
 	if renumbered {
-		what += ", as its " + rankList(selves)
+		what += ", as its " + runs.Ranks(selves)
 	}
-	fields := slices.DeleteFunc([]string{rankList(ranks), g.where(), what}, func(s string) bool { return s == "" })
+	fields := slices.DeleteFunc([]string{runs.Ranks(ranks), g.where(), what}, func(s string) bool { return s == "" })
 	line := strings.Join(fields, ": ")
 	if count > len(slices.Compact(ranks)) {
 		line += fmt.Sprintf(" (%d in all)", count)
@@ -229,33 +231,8 @@ func (t Testimony) Lines() (lines []string) {
 	for _, g := range fold([]Testimony{t}) {
 		g.Size = 0 // Nothing is relative to the rank.
 		for _, line := range g.lines() {
-			lines = append(lines, strings.ToLower(headings[g.State])+strings.TrimPrefix(line, rankList([]int{0})))
+			lines = append(lines, strings.ToLower(headings[g.State])+strings.TrimPrefix(line, runs.Ranks([]int{0})))
 		}
 	}
 	return lines
-}
-
-// rankList writes ranks as runs, such as "ranks 0-3,7".
-func rankList(ranks []int) string {
-	const mostRuns = 16
-	ranks = slices.Compact(slices.Sorted(slices.Values(ranks)))
-	if len(ranks) == 1 {
-		return fmt.Sprint("rank ", ranks[0])
-	}
-	var runs []string
-	for rest := ranks; len(rest) > 0; {
-		if len(runs) == mostRuns {
-			return fmt.Sprintf("ranks %s and %d more", strings.Join(runs, ","), len(rest))
-		}
-		n := 1
-		for n < len(rest) && rest[n] == rest[0]+n {
-			n++
-		}
-		run := fmt.Sprint(rest[0])
-		if n > 1 {
-			run += fmt.Sprint("-", rest[n-1])
-		}
-		runs, rest = append(runs, run), rest[n:]
-	}
-	return "ranks " + strings.Join(runs, ",")
 }

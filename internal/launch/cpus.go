@@ -1,9 +1,12 @@
 package launch
 
 import (
+	"fmt"
 	"runtime"
+	"strings"
 
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/runs"
 )
 
 // cpus is what the launcher may use of its host.
@@ -46,6 +49,27 @@ func divide(host cpus, ranks int, bind bool) []share {
 		shares[rank] = s
 	}
 	return shares
+}
+
+// DescribeCPUs says which of this host's CPUs a job may use, and how so many ranks
+// would share them.
+func DescribeCPUs(ranks int, bind bool) string { return hostCPUs().describe(ranks, bind) }
+
+func (host cpus) describe(ranks int, bind bool) string {
+	const mostRanks = 8
+	lines := []string{fmt.Sprint(host.usable, " usable")}
+	if len(host.mask) > host.usable {
+		lines[0] += fmt.Sprintf(", by a cgroup's quota, of the %d allowed", len(host.mask))
+	}
+	shares := divide(host, ranks, bind)
+	if shares[0].pinned == nil {
+		lines = append(lines, fmt.Sprintf("with -n %d here, no rank is pinned, and each has GOMAXPROCS=%d", ranks, shares[ranks-1].procs))
+		return strings.Join(lines, "\n")
+	}
+	for rank, s := range shares[:min(ranks, mostRanks)] {
+		lines = append(lines, fmt.Sprintf("rank %d of %d here gets CPUs %s and GOMAXPROCS=%d", rank, ranks, runs.Format(s.pinned), s.procs))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // run returns the i'th of n runs that cover [0, total). The first runs are

@@ -124,7 +124,7 @@ func awaitSupervisor(cfg Config) (int, error) {
 // run to feed it. A terminal is read for an agent by the front, to which job
 // control applies, and only while the job is in the foreground.
 func supervisorInput(cfg Config) (fd uintptr, feed func(), err error) {
-	if !isTerminal(os.Stdin) || !spansHosts(divideJob(cfg)) {
+	if !isTerminal(os.Stdin) || !cfg.SpansHosts() {
 		return 0, func() {}, nil
 	}
 	r, w, err := os.Pipe()
@@ -143,7 +143,7 @@ func supervisorInput(cfg Config) (fd uintptr, feed func(), err error) {
 }
 
 func startSupervisor(scratch string, stdin uintptr) (pid int, lifeline *os.File, err error) {
-	self, err := executable()
+	self, err := Executable()
 	if err != nil {
 		return 0, nil, err
 	}

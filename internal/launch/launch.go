@@ -41,6 +41,9 @@ type Config struct {
 	// SSH is shell text that runs a command on another host, given the host and
 	// the command. If it is empty, srun does that in an allocation, and else ssh.
 	SSH string
+	// Unrecorded keeps the launcher from the files that the variables name for a profile
+	// and a trace.
+	Unrecorded bool
 	// Warnings are printed once, before the job starts.
 	Warnings []string
 }
@@ -61,6 +64,9 @@ func (cfg *Config) size() (ranks int) {
 	}
 	return ranks
 }
+
+// SpansHosts reports whether any rank belongs on another host.
+func (cfg *Config) SpansHosts() bool { return spansHosts(divideJob(*cfg)) }
 
 // The launcher's own exit statuses, which follow the shell's and timeout's.
 const (

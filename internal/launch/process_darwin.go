@@ -12,7 +12,7 @@ import (
 func adoptOrphans()                      {}
 func dieWithParent(*syscall.SysProcAttr) {}
 
-func executable() (string, error) { return os.Executable() }
+func Executable() (string, error) { return os.Executable() }
 
 func unlinkedFile(string) (*os.File, string, error) { return nil, "", errors.ErrUnsupported }
 

@@ -18,8 +18,8 @@ func adoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 // The signal follows the thread that forks, and no thread here ever exits.
 func dieWithParent(sys *syscall.SysProcAttr) { sys.Pdeathsig = syscall.SIGKILL }
 
-// executable names this program, even if its file has been replaced.
-func executable() (string, error) {
+// Executable names this program, even if its file has been replaced.
+func Executable() (string, error) {
 	const self = "/proc/self/exe"
 	if _, err := os.Stat(self); err != nil {
 		return exec.LookPath(os.Args[0])

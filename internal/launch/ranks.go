@@ -5,10 +5,13 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/noise/watch"
+	"github.com/gompi/gompi/internal/settings"
 )
 
 // signalLag is how long a signal that reached both a rank and the front may take
@@ -27,6 +30,7 @@ func (s *supervisor) runRanks(j *job, p part, shares map[int]share, stdin *os.Fi
 
 // startRanks starts as many ranks as it can before the job fails.
 func (s *supervisor) startRanks(j *job, p part, shares map[int]share, stdin *os.File) error {
+	watcher := sync.OnceValues(func() (string, error) { return watch.Serve(len(p.ranks()), j.Secret) })
 	for i, ranks := range p.Ranks {
 		if len(ranks) == 0 {
 			continue
@@ -36,6 +40,13 @@ func (s *supervisor) startRanks(j *job, p part, shares map[int]share, stdin *os.
 			return err
 		}
 		c.environ = override(os.Environ(), slices.Concat(c.environ, j.Environ, j.Programs[i].Environ)...)
+		if set, _ := settings.Load(c.environ); set.Noise { // The ranks report a bad setting.
+			entry, err := watcher()
+			if err != nil {
+				return err
+			}
+			c.environ = override(c.environ, entry)
+		}
 		for _, rank := range ranks {
 			if s.failed() {
 				return nil

@@ -11,8 +11,12 @@ import (
 	"github.com/gompi/gompi/internal/settings"
 )
 
-// startRecording collects the ranks' profiles, wherever they run.
+// startRecording collects the ranks' profiles and noise, wherever they run.
 func (s *supervisor) startRecording(cfg Config) (err error) {
+	if cfg.Unrecorded {
+		return nil
+	}
+	s.server.Collect(bootstrap.TopicNoise, s.survey.Collect)
 	environ := slices.Concat(os.Environ(), cfg.Environ, cfg.Programs[0].Environ)
 	s.collector, err = report.Open(cfg.size(), meter.Files{
 		Profile: bootstrap.Getenv(environ, settings.ProfileVariable), Trace: bootstrap.Getenv(environ, settings.TraceVariable),
@@ -38,6 +42,9 @@ func (s *supervisor) finishRecording(failure string, abandon <-chan struct{}) (s
 		defer close(printed)
 		for line := range strings.Lines(summary) {
 			Complain(line)
+		}
+		if noise := s.survey.Report(s.server.Size); noise != "" {
+			Complain(noise)
 		}
 	}()
 	select {

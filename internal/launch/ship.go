@@ -67,7 +67,7 @@ func packSelf() (p parcel, err error) {
 		return p, err
 	}
 	p.system = unix.ByteSliceToString(name.Sysname[:]) + " " + unix.ByteSliceToString(name.Machine[:])
-	if p.path, err = executable(); err == nil {
+	if p.path, err = Executable(); err == nil {
 		p.file, p.contents, err = openContents(p.path)
 	}
 	return p, err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gompi/gompi/internal/auth"
 	"github.com/gompi/gompi/internal/bootstrap"
+	"github.com/gompi/gompi/internal/noise"
 	"github.com/gompi/gompi/internal/report"
 )
 
@@ -30,6 +31,7 @@ type supervisor struct {
 	output *output
 	// collector is nil in an agent, and if the job cannot start.
 	collector *report.Collector
+	survey    noise.Survey
 	// where starts the causes of an agent's failures.
 	where string
 

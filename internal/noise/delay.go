@@ -1,7 +1,7 @@
 // Package noise tells how long a rank was kept from running, and by whom.
 //
 // The run-queue delay comes from /proc and needs no privilege. Who took the rank's
-// cores is known only to a launcher that watches the scheduler, which a rank asks
+// cores is known only to a gompirun that watches the scheduler, which a rank asks
 // over a socket. That keeps eBPF out of the programs that import this package.
 package noise
 

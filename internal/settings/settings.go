@@ -28,7 +28,7 @@ type Settings struct {
 	Silence          time.Duration
 	JoinTimeout      time.Duration
 	Timeout          time.Duration // Zero means none.
-	Check            bool
+	Check, Noise     bool
 	Profile, Trace   string // Empty means none.
 	TraceEvents      int
 	SingleCopy       bool

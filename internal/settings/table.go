@@ -12,14 +12,14 @@ import (
 	"github.com/gompi/gompi/transport/verbs"
 )
 
-// TransportVariable is the variable behind gompirun's -transport flag.
-const TransportVariable = "GOMPI_TRANSPORT"
-
-// CheckVariable is the one behind -check.
-const CheckVariable = "GOMPI_CHECK"
-
-// These are the ones behind -profile and -trace.
-const ProfileVariable, TraceVariable = "GOMPI_PROFILE", "GOMPI_TRACE"
+// The variables behind gompirun's flags of the same names.
+const (
+	TransportVariable = "GOMPI_TRANSPORT"
+	CheckVariable     = "GOMPI_CHECK"
+	NoiseVariable     = "GOMPI_NOISE"
+	ProfileVariable   = "GOMPI_PROFILE"
+	TraceVariable     = "GOMPI_TRACE"
+)
 
 // transports names the built-in back ends.
 var transports = []string{"shm", "verbs", "tcp"}
@@ -176,6 +176,14 @@ var table = []row{
 		initial:  "false",
 		want:     "true (1) or false (0)",
 		value:    toggle(func(s *Settings) *bool { return &s.Check }),
+	},
+	{
+		variable: NoiseVariable,
+		option:   "WithNoise",
+		doc:      "Whether the job ends with a report of how long its ranks waited for their cores, and which processes had them.",
+		initial:  "false",
+		want:     "true (1) or false (0)",
+		value:    toggle(func(s *Settings) *bool { return &s.Noise }),
 	},
 	{
 		variable: ProfileVariable,

@@ -85,7 +85,7 @@ func (o Options) open(native openFunc, notice func(string)) openFunc {
 			return a, nil
 		case p.ConnectX() && !o.Requested:
 			return nil, fmt.Errorf("%w; the vendor's library cannot stand in: %w", errUntried, err)
-		case p.Driver == discover.SoftRoCE, errors.Is(err, errNotBuilt):
+		case p.Driver == discover.SoftRoCE, errors.Is(err, ErrNotBuilt):
 			return native(p, notify)
 		case p.ConnectX():
 			notice(fmt.Sprintf("using the native ConnectX provider, because libibverbs fails: %v", err))
@@ -95,11 +95,8 @@ func (o Options) open(native openFunc, notice func(string)) openFunc {
 	}
 }
 
-var (
-	errNotBuilt = errors.New("this binary lacks the ibverbs provider; build it with -tags ibverbs")
-	errUntried  = errors.New("the native ConnectX provider has never run on hardware, " +
-		"and is used only with -transport shm,verbs or GOMPI_TRANSPORT=shm,verbs")
-)
+var errUntried = errors.New("the native ConnectX provider has never run on hardware, " +
+	"and is used only with -transport shm,verbs or GOMPI_TRANSPORT=shm,verbs")
 
 func openNative(p discover.Port, notify provider.Notify) (provider.Adapter, error) {
 	open := rxe.Open

@@ -7,4 +7,4 @@ import (
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
 
-func openIbverbs(discover.Port, provider.Notify) (provider.Adapter, error) { return nil, errNotBuilt }
+func openIbverbs(discover.Port, provider.Notify) (provider.Adapter, error) { return nil, ErrNotBuilt }

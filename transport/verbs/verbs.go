@@ -19,6 +19,8 @@
 package verbs
 
 import (
+	"errors"
+
 	"github.com/gompi/gompi/transport"
 	"github.com/gompi/gompi/transport/verbs/internal/discover"
 )
@@ -26,6 +28,9 @@ import (
 // ErrNoDevice means that the host has no active RDMA port. Any other error from
 // opening a device concerns hardware that is present, or was asked for.
 var ErrNoDevice = discover.ErrNoDevice
+
+// ErrNotBuilt means that [Ibverbs] was asked of a binary without it.
+var ErrNotBuilt = errors.New("this binary lacks the ibverbs provider; build it with -tags ibverbs")
 
 // The providers.
 const (
@@ -55,6 +60,25 @@ type Options struct {
 func CheckDevice(text string) error {
 	_, err := discover.Parse(text)
 	return err
+}
+
+// A Port is one port of an RDMA device.
+type Port struct {
+	// Name has the form of [Options.Device].
+	Name string
+	// Description gives its fabric, speed, driver and state.
+	Description string
+	Active      bool
+	// NativeOnRequest is set if the native provider waits for [Options.Requested].
+	NativeOnRequest bool
+}
+
+// Ports lists this host's, the most promising first.
+func Ports() (ports []Port) {
+	for _, p := range discover.List() {
+		ports = append(ports, Port{p.String(), p.Describe(), p.Up(), p.ConnectX()})
+	}
+	return ports
 }
 
 // A Verdict is the outcome of [SelfTest] on one port.

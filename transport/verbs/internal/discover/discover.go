@@ -40,6 +40,11 @@ type Port struct {
 
 func (p Port) String() string { return fmt.Sprintf("%s:%d", p.Device, p.Number) }
 
+// Describe gives the port's fabric, speed, driver and state.
+func (p Port) Describe() string {
+	return fmt.Sprintf("%s, %g Gb/s, driver %s, %s", attribute(p.path("link_layer")), p.gbps, cmp.Or(p.Driver, "unknown"), p.state)
+}
+
 // ConnectX reports whether the port is under the driver of ConnectX-4 and later.
 func (p Port) ConnectX() bool { return strings.HasPrefix(p.Driver, "mlx5_core") }
 
@@ -59,9 +64,9 @@ func label(path string) string {
 	return name
 }
 
-// list returns all ports, the most promising first: hardware before software,
+// List returns all ports, the most promising first: hardware before software,
 // InfiniBand before Ethernet, then by speed and by name.
-func list() []Port {
+func List() []Port {
 	var ports []Port
 	for _, name := range rdmamap.GetRdmaDeviceList() {
 		dir := filepath.Join(rdmamap.RdmaClassDir, name)
@@ -150,7 +155,7 @@ func Parse(text string) ([]Selector, error) {
 // Choose returns the selected ports in order, all usable. Without selectors it
 // returns the best port alone, since nothing says that two share a fabric.
 func Choose(selectors []Selector) ([]Port, error) {
-	all := list()
+	all := List()
 	if len(selectors) == 0 {
 		if i := slices.IndexFunc(all, func(p Port) bool { return p.usable() == nil }); i >= 0 {
 			return all[i : i+1], nil

@@ -142,7 +142,7 @@ func TestBestGID(t *testing.T) {
 	s := newSysfs(t)
 	s.device("roce", "mlx5_core", "1: CA")
 	s.port("roce", 1, active, "Ethernet", "100")
-	p := list()[0]
+	p := List()[0]
 	s.gid("roce", 2, "", "0000:0000:0000:0000:0000:0000:0000:0000")
 	_, err := p.BestGID()
 	require.ErrorContains(t, err, "port roce:1 has no GID")

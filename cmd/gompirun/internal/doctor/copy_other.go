@@ -1,0 +1,7 @@
+//go:build !linux
+
+package doctor
+
+import "errors"
+
+func (specimen) read() error { return errors.ErrUnsupported }
