@@ -3,6 +3,8 @@ package rpc_test
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -208,5 +210,72 @@ func TestSmallCallsPassALargeOne(t *testing.T) {
 		defer start(t, n)()
 		require.NoError(t, large.Send(background, next(world), make([]byte, 1<<17)))
 		require.NoError(t, small.Send(background, next(world), rpc.None{}))
+	})
+}
+
+// Calls of every manner and size fail, block, call on and are given up, in full windows.
+func TestRandomCallsLeaveNothingBehind(t *testing.T) {
+	type work struct {
+		Depth int
+		Seed  uint64
+		Load  []byte
+	}
+	mpitest.Job{Ranks: 3, Only: few}.Run(t, func(t *mpitest.T, world *mpi.Comm) {
+		n := rpc.New(world)
+		n.SetWindow(6)
+		var f *rpc.Func[work, uint64]
+		call := func(ctx context.Context, depth int, random *rand.Rand) {
+			w, rank := work{Depth: depth, Seed: random.Uint64()}, random.IntN(world.Size())
+			if random.IntN(8) == 0 {
+				w.Load = make([]byte, random.IntN(40_000))
+			}
+			if random.IntN(3) == 0 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, time.Duration(random.IntN(100))*time.Microsecond)
+				defer cancel()
+			}
+			got, err := w.Seed, error(nil)
+			switch random.IntN(4) {
+			case 0:
+				got, err = f.Call(ctx, rank, w)
+			case 1:
+				got, err = f.Go(ctx, rank, w).Wait()
+			case 2:
+				f.Go(ctx, rank, w)
+			default:
+				err = f.Send(ctx, rank, w)
+			}
+			if err == nil {
+				assert.Equal(t, w.Seed, got)
+			} else if !errors.Is(err, context.DeadlineExceeded) {
+				assert.ErrorIs(t, err, rpc.ErrPanic)
+			}
+		}
+		f = rpc.Register(n, "f", func(ctx context.Context, w work) (uint64, error) {
+			random := rand.New(rand.NewPCG(mpitest.Seed(), w.Seed))
+			for range random.IntN(w.Depth + 1) {
+				call(ctx, w.Depth-1, random)
+			}
+			switch random.IntN(32) {
+			case 0:
+				runtime.Goexit()
+			case 1:
+				time.Sleep(time.Microsecond)
+			}
+			return w.Seed, nil
+		})
+		defer start(t, n)()
+		t.Parallel(4, func(g int) {
+			random := rand.New(rand.NewPCG(mpitest.Seed(), uint64(4*world.Rank()+g)))
+			for range 30 {
+				call(background, 3, random)
+			}
+		})
+		if err := n.Quiesce(background); err != nil && !errors.Is(err, rpc.ErrElsewhere) {
+			require.ErrorIs(t, err, rpc.ErrPanic)
+		}
+		calls, debt := n.Holdings()
+		assert.Zero(t, calls)
+		assert.Zero(t, total(t, world, debt))
 	})
 }
