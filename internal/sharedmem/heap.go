@@ -42,8 +42,8 @@ func NewHeap() *Heap {
 	return h
 }
 
-// Alloc returns n zeroed bytes that start on a cache line, or on a page if they
-// fill one. It refuses to let live blocks exceed the machine's memory, since
+// Alloc returns n zeroed bytes that have their cache lines to themselves, or their
+// pages if they fill one. It refuses to let live blocks exceed the machine's memory, since
 // the system would grant that and kill the process on use.
 func (h *Heap) Alloc(n int) ([]byte, error) {
 	h.mu.Lock()
@@ -58,7 +58,7 @@ func (h *Heap) Alloc(n int) ([]byte, error) {
 	if n >= os.Getpagesize() {
 		align = os.Getpagesize()
 	}
-	s, block, err := h.take(roundUp(n, cacheLine), align)
+	s, block, err := h.take(roundUp(n, align), align)
 	if err != nil {
 		return nil, fmt.Errorf("allocate %d bytes: %w", n, err)
 	}
@@ -158,6 +158,44 @@ func (h *Heap) Pin(s Segment) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.find(s.Bytes).pinned = true
+}
+
+// Alias returns b as a peer would map it, for one in this process. It is nil unless b
+// lies in the heap, and b itself if that has no file. It is never unmapped.
+func (h *Heap) Alias(b []byte) []byte {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := h.find(b)
+	switch {
+	case s == nil || h.closed:
+		return nil
+	case h.fd < 0:
+		return b
+	case s.alias == nil:
+		if s.alias, _ = Map(h.fd, s.Offset, len(s.Bytes)); s.alias == nil {
+			return nil
+		}
+	}
+	return s.alias[s.OffsetOf(b):][:len(b):len(b)]
+}
+
+// Unshare parts the pages of b from those that peers have mapped, if it lies in an open
+// heap. Both sides keep their contents, at the cost of a copy, and neither sees the
+// other's later stores. The heap cannot be used for transfers afterwards.
+func (h *Heap) Unshare(b []byte) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := h.find(b)
+	if s == nil || h.fd < 0 {
+		return nil
+	}
+	page, at := os.Getpagesize(), s.OffsetOf(b)
+	for _, r := range s.unshare(span{at &^ (page - 1), roundUp(at+len(b), page)}) {
+		if err := copyOnWrite(s.Bytes[r.start:r.end], h.fd, s.Offset+int64(r.start)); err != nil {
+			return fmt.Errorf("unshare %d bytes: %w", r.len(), err)
+		}
+	}
+	return nil
 }
 
 // File returns the file that holds all segments, present and future. The

@@ -105,3 +105,22 @@ func TestCgroupMemory(t *testing.T) {
 		assert.Equal(t, want, cgroupMemory(root, machine), groups)
 	}
 }
+
+func TestUnsharedPagesKeepBothSidesApart(t *testing.T) {
+	h := NewHeap()
+	defer h.Close()
+	small, err := h.Alloc(8)
+	require.NoError(t, err)
+	neighbour, err := h.Alloc(8)
+	require.NoError(t, err)
+	large, err := h.Alloc(3*os.Getpagesize() + 1)
+	require.NoError(t, err)
+	for _, b := range [][]byte{small, neighbour, large} {
+		last, peer := len(b)-1, h.Alias(b)
+		require.NoError(t, h.Unshare(b))
+		b[0], peer[last] = 1, 2
+		require.Equal(t, []byte{1, 0, 0, 2}, []byte{b[0], b[last], peer[0], peer[last]})
+	}
+	require.EqualValues(t, 1, small[0], "after its page was unshared again")
+	require.Nil(t, h.Alias(make([]byte, 1)))
+}

@@ -27,6 +27,10 @@ type segment struct {
 	free   []span      // In order, none empty, no two adjacent.
 	live   map[int]int // The end of each block, by its start.
 	pinned bool
+	// alias is a second mapping, or nil.
+	alias []byte
+	// private holds the start of each page that is no longer the file's.
+	private map[int]bool
 }
 
 // A span is the range [start, end) of a segment.
@@ -78,6 +82,25 @@ func (s *segment) give(block span) span {
 	}
 	s.free = slices.Replace(s.free, from, to, gap)
 	return gap
+}
+
+// unshare notes the pages r as private, and returns the runs of those that were not.
+// Mapping one again would lose its contents.
+func (s *segment) unshare(r span) (runs []span) {
+	if s.private == nil {
+		s.private = map[int]bool{}
+	}
+	for at, page := r.start, os.Getpagesize(); at < r.end; at += page {
+		switch last := len(runs) - 1; {
+		case s.private[at]:
+		case last >= 0 && runs[last].end == at:
+			runs[last].end += page
+		default:
+			runs = append(runs, span{at, at + page})
+		}
+		s.private[at] = true
+	}
+	return runs
 }
 
 // release gives the whole pages inside r back to the system, which zeroes

@@ -223,7 +223,7 @@ func TestLimitsAreDeclaredAndEnforced(t *testing.T) {
 	d := start(t, inproc.New(inproc.Faults{Withhold: transport.Read, HostCopies: true}), 2)[0]
 	assert.Equal(t, transport.Limits{
 		Inline: payloadSize, Eager: payloadSize, Send: payloadSize,
-		Ops: transport.Write | transport.FetchAdd | transport.CompareSwap, HostCopies: true,
+		Ops: transport.Write | transport.FetchAdd | transport.CompareSwap, HostCopies: true, CoherentAtomics: true,
 	}, d.Limits())
 	assert.Panics(t, func() { d.Post(transport.Transfer{Op: transport.Read, Peer: 1}) })
 	assert.Panics(t, func() { d.Send(1, transport.Header{}, make([]byte, payloadSize+1), false) })

@@ -49,12 +49,7 @@ func (d *device) Map(peer int, k transport.Key) []byte {
 	target := &r.to.regions
 	target.mu.RLock()
 	defer target.mu.RUnlock()
-	if buf := target.table[k.ID].bytes; len(buf) > 0 {
-		if _, shared := r.to.heap.Find(buf); shared {
-			return buf
-		}
-	}
-	return nil
+	return r.to.heap.Alias(target.table[k.ID].bytes)
 }
 
 func (d *device) Post(t transport.Transfer) transport.Status {
