@@ -51,7 +51,7 @@ type Options struct {
 	Queue    bool
 	Protocol Protocol
 	// Packet holds the buffer. Unless the post answers [Retry], the engine releases
-	// it, or hands it back in the event of a receive or a get.
+	// it, or hands it back: in the event of a receive or a get, or with a get's [Done].
 	Packet *packetpool.Packet
 }
 

@@ -20,6 +20,8 @@ type Queue struct {
 	least int
 	// source is the device that fed it last, which its consumers poll most.
 	source atomic.Pointer[device]
+	// misses counts the polls that found nothing. Consumers may lose each other's counts.
+	misses uint32
 	// selfishUntil is a time of [proc.Now]; see makeWay.
 	selfishUntil atomic.Int64
 
@@ -126,8 +128,25 @@ func shed(entries []entry, n int) []entry {
 func (q *Queue) Poll(events []Event) int {
 	if !q.ready() {
 		q.source.Load().glance()
+		misses := atomic.LoadUint32(&q.misses) + 1
+		if spin.StoreRelease(&q.misses, misses); misses%farPolls == 0 {
+			q.engine.pollManual()
+		}
 	}
 	return q.take(events)
+}
+
+// farPolls is how many polls in vain it takes to try all devices that have nobody else.
+// A queue does not know which will feed it next.
+const farPolls = 32
+
+// pollManual serves the manual devices that [Engine.pollOthers] leaves out.
+func (e *Engine) pollManual() {
+	for _, d := range e.allDevices()[len(e.devices):] {
+		if d.mode() == Manual {
+			d.poll(false)
+		}
+	}
 }
 
 // Wait is Poll, but waits for an event. It fails if ctx ends, or if the job has

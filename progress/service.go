@@ -60,7 +60,8 @@ func (l *link) ordered(h transport.Header, payload []byte) bool {
 	return true
 }
 
-// cost is what the order takes of its handler's room.
+// cost is what the order takes of its handler's room. That must hold as many as a
+// [Sync] waits for, which takes none before.
 func (s *service) cost() int {
 	cost := envelopeCost
 	if s.action == actMessage {
@@ -69,6 +70,9 @@ func (s *service) cost() int {
 			_, size, _ := offerAt(s.offers, i).fields()
 			cost += int(size)
 		}
+	}
+	if q := s.handler.queue; q != nil && q.least > 1 {
+		return min(cost, handlerRoom/q.least)
 	}
 	return cost
 }
