@@ -59,15 +59,6 @@ var install = sync.OnceValue(func() error {
 	return nil
 })
 
-// unavailable skips a test that this machine cannot run. In CI it fails.
-func unavailable(t *testing.T, why error) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatal(why)
-	}
-	t.Skip(why)
-}
-
 func eachTransport(t *testing.T, test func(t *testing.T, transport string)) {
 	for _, transport := range transports() {
 		t.Run(transport, func(t *testing.T) { test(t, transport) })

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gompi/gompi/internal/systest"
 )
 
 // A netns is a network namespace that stands for a host. It is cabled only to
@@ -24,7 +26,7 @@ func newHosts(t *testing.T, count int) (hosts []netns) {
 	t.Parallel()
 	for _, tool := range []string{"ip", "nsenter", "unshare"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			unavailable(t, err)
+			systest.Need(t, err)
 		}
 	}
 	for range count {
@@ -32,7 +34,7 @@ func newHosts(t *testing.T, count int) (hosts []netns) {
 		holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 		input := must(holder.StdinPipe())
 		if err := holder.Start(); err != nil {
-			unavailable(t, fmt.Errorf("cannot make a network namespace: %w", err))
+			systest.Need(t, fmt.Errorf("cannot make a network namespace: %w", err))
 		}
 		t.Cleanup(func() {
 			input.Close()

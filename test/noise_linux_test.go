@@ -16,6 +16,7 @@ import (
 
 	"github.com/gompi/gompi/api/mpi"
 	"github.com/gompi/gompi/internal/noise/watch"
+	"github.com/gompi/gompi/internal/systest"
 	"github.com/gompi/gompi/profile"
 )
 
@@ -91,7 +92,7 @@ func named(rank, rival int) string {
 
 func needEBPF(t *testing.T) {
 	if err := watch.Probe(); err != nil {
-		unavailable(t, err)
+		systest.Need(t, err)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/api/mpi"
+	"github.com/gompi/gompi/internal/systest"
 )
 
 // The job has no launcher, only rank 0 has the variables, and the second host's clock
@@ -21,7 +22,7 @@ func TestRecordingAcrossHosts(t *testing.T) {
 	h := newHosts(t, 2)
 	ahead := []string{"-T", "--monotonic", "86400"}
 	if out, err := exec.Command("unshare", append(ahead, "true")...).CombinedOutput(); err != nil {
-		unavailable(t, fmt.Errorf("cannot make a time namespace: %w: %s", err, out))
+		systest.Need(t, fmt.Errorf("cannot make a time namespace: %w: %s", err, out))
 	}
 	cable("eth0", h[0], "192.0.2.1/24", h[1], "192.0.2.2/24")
 	dir, s := t.TempDir(), spreadOver([]netns{h[0], h[0], h[1], h[1]}, "192.0.2.1", ring)

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gompi/gompi/internal/systest"
 )
 
 // confine changes its own surroundings, and then becomes another command.
@@ -61,7 +63,7 @@ func (j *job) withPrivateShm(kind string) *job {
 func needPrivateShm(t *testing.T) {
 	t.Helper()
 	if err := command(t, "true").withPrivateShm("small-shm").Run(); err != nil {
-		unavailable(t, fmt.Errorf("cannot mount in a private namespace: %w", err))
+		systest.Need(t, fmt.Errorf("cannot mount in a private namespace: %w", err))
 	}
 }
 
@@ -88,7 +90,7 @@ var probeSeccomp = defineMain("probe-seccomp", func([]string) { refuse(unix.SYS_
 func needSeccomp(t *testing.T) {
 	t.Helper()
 	if j := command(t, self, probeSeccomp); j.Run() != nil {
-		unavailable(t, errors.New("cannot install a seccomp filter: "+j.out.String()))
+		systest.Need(t, errors.New("cannot install a seccomp filter: "+j.out.String()))
 	}
 }
 

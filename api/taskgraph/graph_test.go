@@ -16,12 +16,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	tg "github.com/gompi/gompi/api/taskgraph"
+	"github.com/gompi/gompi/internal/systest"
 )
 
 func needProgram(t *testing.T, name string) {
-	if _, err := exec.LookPath(name); err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
+	_, err := exec.LookPath(name)
+	systest.Need(t, err)
 }
 
 func TestWrongConnectionsDoNotCompile(t *testing.T) {

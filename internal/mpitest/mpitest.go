@@ -30,6 +30,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/gompi/gompi/api/mpi"
+	"github.com/gompi/gompi/internal/systest"
 )
 
 // A Body is one rank's part in a test.
@@ -155,5 +156,5 @@ func configure() (err error) {
 	if config.backends, err = choose(names); err != nil {
 		return fmt.Errorf("MPITEST_BACKENDS: %w", err)
 	}
-	return startRuntime()
+	return systest.StartRuntime()
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gompi/gompi/api/mpi"
 	"github.com/gompi/gompi/internal/mpitest"
+	"github.com/gompi/gompi/internal/systest"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
@@ -74,11 +75,7 @@ func buildOracle(t *testing.T) oracle {
 	require.NoError(t, err)
 	o := oracle{filepath.Join(cache, "gompi-peers", "mpich5"), filepath.Join(t.TempDir(), "interpreter")}
 	if out, err := isolated(t.Context(), "test", "-x", o.prefix+"/bin/mpiexec").CombinedOutput(); err != nil {
-		skip := t.Skipf
-		if os.Getenv("CI") == "true" {
-			skip = t.Fatalf
-		}
-		skip("this needs network namespaces, and the MPICH that .ci/run installs in %s: %v %s", o.prefix, err, out)
+		systest.Need(t, fmt.Errorf("this needs network namespaces, and the MPICH that .ci/run installs in %s: %w %s", o.prefix, err, out))
 	}
 	out, err := exec.CommandContext(t.Context(), "cc", "-std=c11", "-O1", "-Wall", "-I"+o.prefix+"/include",
 		"testdata/interpreter.c", "-o", o.executable,

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gompi/gompi/internal/systest"
 )
 
 // Watchdog is how long anything on a bed may take before it counts as hung.
@@ -51,11 +53,7 @@ func Need(t *testing.T, programs ...string) {
 		_, err := exec.LookPath(program)
 		missing = errors.Join(missing, err)
 	}
-	if missing != nil && os.Getenv("CI") == "true" {
-		t.Fatal(missing)
-	} else if missing != nil {
-		t.Skip(missing)
-	}
+	systest.Need(t, missing)
 }
 
 // New starts two hosts, which last as long as the test.
@@ -140,13 +138,6 @@ func (b *Bed) Write(name, text string) string {
 func (b *Bed) Cut() {
 	b.N1.Shell("ip neighbour replace " + b.N2.Address + " lladdr 02:00:00:00:00:99 dev eth0 nud permanent")
 	b.N2.Shell("ip neighbour replace " + b.N1.Address + " lladdr 02:00:00:00:00:99 dev eth0 nud permanent")
-}
-
-// Mend undoes Cut.
-func (b *Bed) Mend() {
-	for _, h := range b.Hosts() {
-		h.Shell("ip neighbour flush dev eth0 nud all")
-	}
 }
 
 // Vanish is a power cut: the host ends without a word on the link.

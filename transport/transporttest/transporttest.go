@@ -3,15 +3,12 @@
 package transporttest
 
 import (
-	"os"
-	"runtime"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
+	"github.com/gompi/gompi/internal/systest"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -71,14 +68,14 @@ var cases = []struct {
 // Run counts the process's goroutines, descriptors and allocations, so nothing
 // may run in parallel with it.
 func Run(t *testing.T, backend func(t *testing.T) transport.Backend) {
-	startNetpoller(t)
+	require.NoError(t, systest.StartRuntime())
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			j := newJob(t, backend(t))
-			before := countResources()
+			before := systest.Count()
 			supervise(j, c.run)
 			if !t.Failed() {
-				checkLeaks(t, before)
+				systest.CheckLeaks(t, before, patience/4)
 			}
 		})
 	}
@@ -106,40 +103,6 @@ func supervise(j *job, run func(*job)) {
 		if j.stopped() {
 			panic("transporttest: " + j.t.Name() + " is stuck inside a device")
 		}
-		stacks := make([]byte, 1<<16)
-		j.Errorf("hung for %v:\n%s", patience, stacks[:runtime.Stack(stacks, true)])
+		j.Errorf("hung for %v:\n%s", patience, systest.Stacks())
 	}
-}
-
-// startNetpoller makes the runtime open the descriptors that it keeps for good.
-func startNetpoller(t *testing.T) {
-	r, w, err := os.Pipe()
-	require.NoError(t, err)
-	r.Close()
-	w.Close()
-}
-
-type resources struct{ goroutines, descriptors int }
-
-func countResources() resources {
-	r := resources{goroutines: runtime.NumGoroutine()}
-	for fd := range uintptr(1024) { // The system hands out the lowest first.
-		if _, err := unix.FcntlInt(fd, unix.F_GETFD, 0); err == nil {
-			r.descriptors++
-		}
-	}
-	return r
-}
-
-// checkLeaks allows goroutines that were told to end some time to do so.
-func checkLeaks(t *testing.T, before resources) {
-	after := countResources()
-	for deadline := time.Now().Add(patience / 4); time.Now().Before(deadline); after = countResources() {
-		if after.goroutines <= before.goroutines && after.descriptors <= before.descriptors {
-			return
-		}
-		time.Sleep(time.Millisecond)
-	}
-	assert.LessOrEqual(t, after.goroutines, before.goroutines, "goroutines outlive Close")
-	assert.LessOrEqual(t, after.descriptors, before.descriptors, "descriptors outlive Close")
 }

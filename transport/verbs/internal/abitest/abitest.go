@@ -4,7 +4,6 @@ package abitest
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"reflect"
 	"regexp"
@@ -12,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/gompi/gompi/internal/systest"
 )
 
 // A Check collects assertions about some headers.
@@ -78,8 +79,8 @@ func (c *Check) Run(t *testing.T) {
 		cc.Stdin = strings.NewReader(source)
 		return cc.CombinedOutput()
 	}
-	if out, err := compile(c.includes.String()); err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("needs a C compiler and the headers: %v\n%s", err, out)
+	if out, err := compile(c.includes.String()); err != nil {
+		systest.Need(t, fmt.Errorf("needs a C compiler and the headers: %w\n%s", err, out))
 	}
 	out, err := compile(c.includes.String() + c.source.String())
 	require.NoError(t, err, "%s", out)

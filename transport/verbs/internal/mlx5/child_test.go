@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/gompi/gompi/internal/systest"
 	"github.com/gompi/gompi/transport/verbs/internal/mlx5/mlx5test"
 	"github.com/gompi/gompi/transport/verbs/internal/provider"
 )
@@ -43,10 +44,9 @@ func buildStock(t testing.TB) string {
 		require.NoError(t, os.WriteFile(path, []byte(text+"\n"), 0o644))
 	}
 	out, err := exec.Command("cc", "-O2", "-Wall", "-rdynamic", "-o", filepath.Join(dir, "stock"), "testdata/stock.c", "-libverbs", "-lmlx5").CombinedOutput()
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skipf("needs a C compiler, libibverbs-dev and ibverbs-providers: %v\n%s", err, out)
+	if err != nil {
+		systest.Need(t, fmt.Errorf("needs a C compiler, libibverbs-dev and ibverbs-providers: %w\n%s", err, out))
 	}
-	require.NoError(t, err, "%s", out)
 	return dir
 }
 
