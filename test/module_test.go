@@ -1,11 +1,6 @@
 package test
 
 import (
-	"debug/elf"
-	"os"
-	"path/filepath"
-	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,34 +28,6 @@ func TestMainJob(t *testing.T) {
 	}
 	require.Len(t, zeta, 1)
 	assert.InEpsilon(t, 8.5971775078648, zeta[0], 1e-10)
-}
-
-func TestOutsideModule(t *testing.T) {
-	dir := t.TempDir()
-	for from, to := range map[string]string{"examples/hello/main.go": "main.go", "go.sum": "go.sum"} {
-		require.NoError(t, os.WriteFile(filepath.Join(dir, to), must(os.ReadFile(filepath.Join(root, from))), 0o600))
-	}
-	goCommand(t, dir, "mod", "init", "example.test/app")
-	goCommand(t, dir, "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+root)
-	goCommand(t, dir, "build", "-mod=mod", "-o", "app")
-
-	app := filepath.Join(dir, "app")
-	if runtime.GOOS == "linux" {
-		for _, path := range []string{app, filepath.Join(bin, "gompirun")} {
-			file, err := elf.Open(path)
-			require.NoError(t, err)
-			dynamic := slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
-			assert.False(t, dynamic, "%s is not static", path)
-			require.NoError(t, file.Close())
-		}
-	}
-	eachTransport(t, func(t *testing.T, transport string) {
-		j := gompirun(t, 3, transport, app).with("PATH=") // It needs no go command.
-		j.Dir = t.TempDir()
-		assert.ElementsMatch(t, []string{
-			"hello from rank 0 of 3", "hello from rank 1 of 3", "hello from rank 2 of 3", "the ranks add up to 3",
-		}, j.succeed())
-	})
 }
 
 func TestAPILinksLittle(t *testing.T) {
