@@ -65,7 +65,7 @@ type Node struct {
 func New(c *mpi.Comm) *Node {
 	n := &Node{
 		parent: c, rank: c.Rank(), codec: value.CodecOf(c), peers: make([]peer, c.Size()), recorded: c.Recorded(),
-		window:    int64(max(budget/max(c.Size(), 1), leastWindow)),
+		window:    windowFor(c.Size()),
 		functions: map[functionID]*function{}, names: map[functionID]string{}, slots: []*call{oneWay: nil},
 	}
 	n.halt.Store(&errNotStarted)

@@ -13,14 +13,20 @@ import (
 // by a handler may overdraw a full window. The deepest call that waits then waits
 // only for handlers whose own calls are deeper, and do not wait.
 const (
-	// callCost is what a call takes of a window, apart from its bytes.
-	callCost = 512
-	// budget is divided into a rank's windows, none of which is below leastWindow.
-	budget      = 8 << 20
-	leastWindow = 128 * callCost
+	// callCost is what a call takes of a window, apart from its bytes: the least stack
+	// of a handler that blocks.
+	callCost = 2 << 10
+	// budget is divided into a rank's windows, within these limits. Wider ones only
+	// make longer queues, which leave the caches.
+	budget                    = 8 << 20
+	leastWindow, widestWindow = 64 * callCost, 2048 * callCost
 	// A receipt goes back for this share of a window.
 	receiptShare = 8
 )
+
+func windowFor(ranks int) int64 {
+	return int64(min(max(budget/max(ranks, 1), leastWindow), widestWindow))
+}
 
 // costOf returns a call's share of a window. No call fills one alone, so a second
 // large one can travel while the first runs, and small ones can pass it.
