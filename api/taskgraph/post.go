@@ -115,6 +115,14 @@ func (m *mailing) post(w *worker, v verb) {
 	w.run.mailings.Put(m)
 }
 
+func sizeOf(m wire.Message) int {
+	size := len(m.Data)
+	for _, part := range m.Parts {
+		size += len(part)
+	}
+	return size
+}
+
 func empty(m *wire.Message) {
 	clear(m.Parts)
 	m.Data, m.Parts = m.Data[:0], m.Parts[:0]
@@ -123,11 +131,12 @@ func empty(m *wire.Message) {
 const (
 	// handler gets all messages of a run, and its number is the ID of their events.
 	handler = 0
-	// returned is the ID of the event that ends a loan.
+	// The ID of the event that ends a loan is returned plus the loan's weight.
 	returned = progress.MaxHandlers
-	// mostLoans is how many of a rank's messages may wait for their targets before it
-	// queues no more.
-	mostLoans = 1024
+	// A rank queues no more messages once those that wait for their targets weigh
+	// mostLent. Each weighs its bytes, and at least lightest.
+	mostLent = 64 << 20
+	lightest = mostLent / 1024
 )
 
 // post sends a message, and reports whether the engine has borrowed its memory.
@@ -138,18 +147,19 @@ const (
 func (w *worker) post(rank int, h head, m wire.Message) (lent bool) {
 	const reluctance, nap = 50 * time.Microsecond, 100 * time.Microsecond
 	r := w.run
-	to := r.address(rank, h)
+	to, small := r.address(rank, h), sizeOf(m) < wire.Large
 	var since time.Time
-	for queue := false; ; {
-		if outcome := r.try(to, m, queue); outcome != progress.Retry {
-			return outcome == progress.Posted
+	for late := !small; ; late = late || time.Since(since) >= reluctance {
+		queue := late && r.lent.Load() < mostLent || r.stopped.Load()
+		if small || queue {
+			if outcome := r.try(to, m, queue); outcome != progress.Retry {
+				return outcome == progress.Posted
+			}
 		}
 		if since.IsZero() {
 			since = time.Now()
 		}
-		heard := w.poll()
-		late := len(m.Parts) > 0 || time.Since(since) >= reluctance
-		if queue = late && r.loans.Load() < mostLoans || r.stopped.Load(); late && !queue && !heard {
+		if !w.poll() && late && r.lent.Load() >= mostLent {
 			time.Sleep(nap)
 		}
 	}
@@ -184,13 +194,14 @@ func (r *run) try(to progress.Target, m wire.Message, queue bool) progress.Outco
 
 // launch posts any message once. An error fails the run.
 func (r *run) launch(to progress.Target, m wire.Message, queue bool) (_ progress.Outcome, ok bool) {
-	outcome, err := r.channel.PostActive(m.Data, to, progress.Options{Completion: r.queue, ID: returned, Queue: queue}, m.Parts...)
+	weight := max(sizeOf(m), lightest)
+	outcome, err := r.channel.PostActive(m.Data, to, progress.Options{Completion: r.queue, ID: returned + uint64(weight), Queue: queue}, m.Parts...)
 	if err != nil {
 		r.fail(err)
 		return progress.Done, false
 	}
 	if outcome == progress.Posted {
-		r.loans.Add(1)
+		r.lent.Add(int64(weight))
 	}
 	return outcome, true
 }

@@ -40,15 +40,21 @@ func (w *worker) poll() bool {
 // It reports whether any was for tasks.
 func (w *worker) receive(events []progress.Event, scratch *wire.Message) bool {
 	r := w.run
-	arrived := r.account(events) // First, since a user's function may panic below.
+	arrived, size := r.account(events), 0 // First, since a user's function may panic below.
 	for i := range events {
 		ev := &events[i]
 		if h := headOf(ev.Tag); ev.ID == handler && h.verb < verbCounts && !r.stopped.Load() {
 			scratch.Data, scratch.Parts = ev.Data, ev.Parts
+			size += sizeOf(*scratch)
 			if err := w.obey(ev.Source, h, scratch); err != nil {
 				r.fail(&Error{Rank: r.rank, Err: fmt.Errorf("message from rank %d: %w", ev.Source, err)})
 			}
 		}
+	}
+	if size >= notable {
+		w.mu.Lock()
+		w.intake += size
+		w.mu.Unlock()
 	}
 	clear(events)
 	*scratch = wire.Message{}
@@ -60,8 +66,8 @@ func (r *run) account(events []progress.Event) (arrived int64) {
 	for i := range events {
 		ev := &events[i]
 		switch h := headOf(ev.Tag); {
-		case ev.ID == returned:
-			if r.loans.Add(-1); ev.Err != nil {
+		case ev.ID >= returned:
+			if r.lent.Add(-int64(ev.ID - returned)); ev.Err != nil {
 				r.abandon(ev.Err)
 			}
 		case h.verb < verbCounts:

@@ -70,10 +70,10 @@ type run struct {
 	flush    flusher
 	mailings sync.Pool
 
-	// numbers has that of the next message to each rank. loans counts the messages
+	// numbers has that of the next message to each rank. lent weighs the messages
 	// whose memory the engine has yet to return.
-	numbers               []atomic.Int64
-	sent, received, loans atomic.Int64
+	numbers              []atomic.Int64
+	sent, received, lent atomic.Int64
 }
 
 func newRun(ctx context.Context, p *plan, c *mpi.Comm) *run {
@@ -165,7 +165,7 @@ func (r *run) hangUp() error {
 	}
 	err := r.channel.Handle(handler, nil)
 	var events [batch]progress.Event
-	for n := 0; err == nil && (r.loans.Load() > 0 || r.queue.Len() > 0); {
+	for n := 0; err == nil && (r.lent.Load() > 0 || r.queue.Len() > 0); {
 		n, err = r.queue.Wait(context.Background(), events[:])
 		r.account(events[:n])
 	}

@@ -241,6 +241,28 @@ func TestSenderWaitsForBusyRank(t *testing.T) {
 	})
 }
 
+// Values that wait at either end are bounded in bytes, not only in number.
+func TestLargeValuesWaitForSlowTasks(t *testing.T) {
+	const size, values, mostAhead = 4 << 20, 72, 48
+	var done atomic.Int64
+	onHeap(t, 2, func(t *mpitest.T, world *mpi.Comm) {
+		g := tg.New(world, tg.WithWorkers(1))
+		e, ahead := tg.NewEdge[int, []byte](g, "e"), 0
+		sink(g, world, e, tg.Read, func(int, []byte) {
+			time.Sleep(5 * time.Millisecond)
+			done.Add(1)
+		})
+		require.NoError(t, run(g, world, func(task *tg.Task) {
+			payload := make([]byte, size)
+			for i := range values {
+				tg.Share(task, payload, e.To(2*i+1))
+				ahead = max(ahead, i-int(done.Load()))
+			}
+		}))
+		assert.LessOrEqual(t, ahead, mostAhead)
+	})
+}
+
 // checkFlat runs a chain that changes rank every so many tasks, and compares the live
 // heap along the way with that at its start.
 func checkFlat(t *testing.T, ranks, inputs, tasks int) {

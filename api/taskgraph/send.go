@@ -10,8 +10,9 @@ import (
 // That costs a copy if it holds pointers, which [Share] and [Move] avoid.
 //
 // With all three, the value travels once to each rank, however many tasks get it
-// there. They may wait while other ranks are far behind. What goes wrong in them
-// ends the run.
+// there. They may wait while other ranks are far behind, and deliver arrivals
+// meanwhile, so hold no lock that a fold, key map or priority takes. What goes wrong
+// in them ends the run.
 func Send[V any](t *Task, v V, to ...Dest[V]) {
 	t.check(spread(t, update[V]{verb: verbValue, value: v}, copied, to))
 }

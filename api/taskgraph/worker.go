@@ -53,7 +53,9 @@ type worker struct {
 
 	mu    sync.Mutex
 	ready readyQueue
-	_     [64]byte // No cache line is shared with the next worker.
+	// intake estimates the bytes from other ranks that those jobs hold.
+	intake int
+	_      [64]byte // No cache line is shared with the next worker.
 }
 
 // work runs tasks until the run ends. If a user's function ends the goroutine, the
@@ -93,18 +95,25 @@ func (w *worker) execute(j job) {
 	j.recycle()
 }
 
+const (
+	// A worker has a backlog from that many jobs, and is swamped from that intake.
+	backlog = 1024
+	swamp   = 64 << 20
+	// Fewer bytes than notable cannot swamp it before it has a backlog.
+	notable = swamp / backlog
+)
+
 // next returns the worker's next job, or nil once the run has ended.
 //
 // What has arrived may be more urgent than what is ready, so it comes first. But a
-// worker with a long backlog takes only about one event per task, which lets flow
-// control slow the senders.
+// worker with a backlog takes only about one event per task, and one that is swamped
+// none, which lets flow control slow the senders.
 func (w *worker) next() job {
-	const backlog = 1024
-	r := w.run
-	if w.turns++; w.turns%batch == 0 {
-		w.poll()
-	}
-	for i := 0; i < backlog/batch && r.queue.Len() > 0 && w.pending() < backlog; i++ {
+	w.turns++
+	for i, due := 0, w.turns%batch == 0; i < backlog/batch && (due || w.run.queue.Len() > 0); i, due = i+1, false {
+		if jobs, intake := w.load(); intake >= swamp || jobs >= backlog && !due {
+			break
+		}
 		w.poll()
 	}
 	for {
@@ -117,15 +126,23 @@ func (w *worker) next() job {
 	}
 }
 
-func (w *worker) pending() int {
+func (w *worker) load() (jobs, intake int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.ready.len()
+	return w.ready.len(), w.intake
+}
+
+func (w *worker) pending() int {
+	jobs, _ := w.load()
+	return jobs
 }
 
 func (w *worker) pop() job {
 	w.mu.Lock()
 	j := w.ready.pop()
+	if w.intake > 0 { // The job takes its share.
+		w.intake -= w.intake / min(w.ready.len()+1, backlog)
+	}
 	w.mu.Unlock()
 	return j
 }
