@@ -33,8 +33,8 @@ type Key struct {
 // open reports whether k has a wildcard. Messages' keys have none.
 func (k Key) open() bool { return k.Tag|int64(k.Source) < 0 }
 
-// fits reports whether a receive with key k accepts a message with key m.
-func (k Key) fits(m Key) bool {
+// Fits reports whether a receive with key k accepts a message with key m.
+func (k Key) Fits(m Key) bool {
 	return k.Scope == m.Scope && (k.Tag == Any || k.Tag == m.Tag) && (k.Source == Any || k.Source == m.Source)
 }
 
@@ -110,6 +110,9 @@ func (t *Table[T]) Arrive(m *Entry[T], stamp uint64) *Entry[T] {
 // TakeReceive is [Table.Arrive] without the insertion. It spares the caller
 // building an entry for a message that is expected.
 func (t *Table[T]) TakeReceive(k Key) *Entry[T] { return t.match(k, message, nil) }
+
+// TakeMessage is [Table.Post] without the insertion.
+func (t *Table[T]) TakeMessage(k Key) *Entry[T] { return t.match(k, receive, nil) }
 
 // Peek shows see the message that a receive with key k would take, leaves it in
 // place and reports true. If there is none, it inserts r, unless that is nil,

@@ -30,11 +30,11 @@ func take(list *[]*entry, remove bool, fits func(*entry) bool) *entry {
 }
 
 func (m *model) message(k Key, remove bool) *entry {
-	return take(&m.messages, remove, func(e *entry) bool { return k.fits(e.Key) })
+	return take(&m.messages, remove, func(e *entry) bool { return k.Fits(e.Key) })
 }
 
 func (m *model) receive(k Key) *entry {
-	return take(&m.receives, true, func(e *entry) bool { return e.Key.fits(k) })
+	return take(&m.receives, true, func(e *entry) bool { return e.Key.Fits(k) })
 }
 
 func (m *model) remove(e *entry) bool {
@@ -44,7 +44,7 @@ func (m *model) remove(e *entry) bool {
 
 // under reports whether an entry of list has the key k, or a wildcard that fits it.
 func under(list []*entry, k Key) bool {
-	return slices.ContainsFunc(list, func(e *entry) bool { return e.Key.fits(k) })
+	return slices.ContainsFunc(list, func(e *entry) bool { return e.Key.Fits(k) })
 }
 
 // checkRun takes up to n receives through the run of k, and returns how many.
@@ -92,8 +92,10 @@ func TestAgreesWithListModel(t *testing.T) {
 				if got, expected = table.Post(e.Key, e), want.message(open, true); expected == nil {
 					want.receives = append(want.receives, e)
 				}
-			case op < 10:
+			case op == 8:
 				got, expected = table.TakeReceive(k), want.receive(k)
+			case op == 9:
+				got, expected = table.TakeMessage(open), want.message(open, true)
 			case op == 10:
 				found := table.Peek(open, e, func(m *entry) { got = m })
 				require.Equal(t, got != nil, found)

@@ -119,7 +119,7 @@ func (t *Table[T]) partner(o *order[T], k Key, s side) *Entry[T] {
 		} else if o.passed != nil {
 			m = o.passed.newer
 		}
-		for m != nil && !k.fits(m.Key) {
+		for m != nil && !k.Fits(m.Key) {
 			o.passed, m = m, m.newer
 		}
 		return m

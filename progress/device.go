@@ -6,6 +6,7 @@ import (
 	"github.com/gompi/gompi/internal/sparse"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/matching"
+	"github.com/gompi/gompi/transport"
 )
 
 // A device is an endpoint, on one or two back ends, and all protocol state that
@@ -34,8 +35,9 @@ type device struct {
 	// those that have something to send.
 	links         sparse.Table[link]
 	used, backlog []*link
-	// arrivals stamps unexpected messages.
+	// arrivals stamps unexpected messages, and kept counts those that are not consumed.
 	arrivals    uint64
+	kept        int
 	expectation expectation
 	// desks is nil until a receive first waits for a neighbour.
 	desks *[deskCount]desk
@@ -118,14 +120,16 @@ func (d *device) poll(must bool) pollResult {
 }
 
 // step is one round of progress, under the lock.
-func (d *device) step() pollResult {
+func (d *device) step() pollResult { return d.stepFor(d) }
+
+func (d *device) stepFor(h transport.Handler) pollResult {
 	if d.stopped != nil {
 		return pollIdle
 	}
 	if d.held != 0 {
 		d.setHolding(0)
 	}
-	moved := d.port.Poll(d)
+	moved := d.port.Poll(h)
 	if len(d.backlog) > 0 && d.flush() {
 		moved = true
 	}

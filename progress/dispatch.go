@@ -19,8 +19,9 @@ type dispatcher struct {
 	// dispatching is set by whoever will make the calls, until it has.
 	dispatching bool
 	// attended is set while the device has an attendant: a goroutine that calls
-	// the handlers that no caller of Progress does.
-	attended bool
+	// the handlers that no caller of Progress does, and polls for those who wait
+	// on channels. signalled is set when it may have such a waiter to make way for.
+	attended, signalled bool
 	// visits counts those callers, and may be read without the lock. seen is its value
 	// when the last attendant left.
 	visits, seen uint32
@@ -41,7 +42,7 @@ func (dev *Device) Progress() bool {
 
 // turn polls, unless the device is manual and this is no caller's visit. It then calls
 // the handlers that are due, unless somebody else is doing so, and also reports whether
-// they may have woken a goroutine.
+// a goroutine may have been woken.
 func (d *device) turn(visit bool) (result pollResult, woke bool) {
 	if !d.lock.TryLock() {
 		return pollLocked, false
@@ -55,15 +56,16 @@ func (d *device) turn(visit bool) (result pollResult, woke bool) {
 			d.noteActivity()
 		}
 	}
+	woke, d.signalled = d.signalled, false
 	if !mine || len(d.due) == 0 {
 		d.dispatching = !mine
 		d.lock.Unlock()
-		return result, false
+		return result, woke
 	}
 	batch, lent := d.due, d.lent
 	d.due, d.spare, d.lent, d.repaid = d.spare, nil, d.repaid, nil
 	d.lock.Unlock()
-	return max(result, pollMoved), d.dispatch(batch, lent)
+	return max(result, pollMoved), d.dispatch(batch, lent) || woke
 }
 
 // dispatch makes the calls of a batch, and ends the caller's turn at dispatching.
@@ -109,7 +111,14 @@ func (d *device) dispatch(batch []entry, lent loan) (woke bool) {
 
 // summon sees to it that what is due will be called.
 func (d *device) summon() {
-	if !d.dispatching && !d.attended && (len(d.due) > 0 || d.mode() == Polling && d.stopped == nil) {
+	if !d.dispatching && (len(d.due) > 0 || d.mode() == Polling && d.stopped == nil) {
+		d.hire()
+	}
+}
+
+// hire starts an attendant, unless there is one.
+func (d *device) hire() {
+	if !d.attended {
 		d.attended = true
 		d.engine.queued.Add(1)
 		go d.attend()
@@ -179,7 +188,7 @@ func (d *device) dismiss() bool {
 	if d.attended, d.seen = false, d.visits; d.stopped != nil {
 		return true
 	}
-	if !visited {
+	if !visited || d.awaited > 0 {
 		d.handOver()
 	} else if d.claimNap() {
 		d.port.Wake()

@@ -1,8 +1,10 @@
 package progress
 
 import (
+	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/matching"
+	"github.com/gompi/gompi/transport"
 )
 
 // expectPolls bounds how long a receive keeps the device to itself.
@@ -14,13 +16,14 @@ const expectPolls = 64
 // a receive's key, the receive can keep the lock, poll, and take the first
 // message with that key as it arrives: no op, and no bucket between the message
 // and its caller. Receives that other goroutines post meanwhile are concurrent
-// with it, and may come before or after it.
+// with it, and may come before or after it. A wildcard needs a device that keeps no
+// message at all, and takes the first that no posted receive wants.
 type expectation struct {
 	state expectState
 	key   matching.Key
 	typ   *Type
 	buf   []byte
-	// size is the message's, once it is met.
+	// Once it is met, key and size are the message's.
 	size int
 }
 
@@ -33,34 +36,73 @@ const (
 	met
 )
 
-// expect briefly waits for an eager message that fits buf. It reports false,
-// having received nothing, if the receive must be posted after all.
-func (c *Channel) expect(buf []byte, t *Type, source, tag int) (size int, ok bool) {
-	d, e := c.receiver(source, tag), c.engine
-	if len(buf) >= d.eagerBelow || uint(source) >= uint(len(c.group.Members)) || tag < 0 ||
-		e.crowded || e.queued.Load() != 0 || !d.lock.TryLock() {
-		return 0, false
+// expect takes a message that has arrived, or briefly waits for an eager one that
+// fits buf. It reports true if buf holds the message. Otherwise the receive must
+// go on with the message m, which has left the table, or be posted if m is nil.
+func (c *Channel) expect(buf []byte, t *Type, source, tag int) (s Status, m *op, ok bool) {
+	exact := uint(source) < uint(len(c.group.Members)) && tag >= 0
+	if !exact && (c.hindered() || c.badAddress(source, tag, true) != nil || source == Nobody) {
+		return s, nil, false
 	}
-	x := &d.expectation
-	x.key = matching.Key{Scope: c.scope, Source: int32(source), Tag: int64(tag)}
-	if (!c.hindered() || c.stranded(source, tag) == nil) && c.table.Vacant(x.key) {
-		x.state, x.typ, x.buf = expectant, t, buf
-		for range expectPolls {
-			if d.step() != pollIdle {
-				d.noteActivity()
-				if x.state != expectant || e.queued.Load() != 0 {
-					break
-				}
-			} else {
-				spin.Pause()
-			}
-			if d.lock.Wanted() {
-				break
+	d := c.receiver(source, tag)
+	if len(buf) >= d.eagerBelow || !d.lock.TryLock() {
+		return s, nil, false
+	}
+	switch key := c.key(source, tag); {
+	case c.hindered() && c.stranded(source, tag) != nil:
+	case exact && !c.table.Vacant(key), !exact && (d.kept > 0 || c.rhythm != nil):
+		if entry := c.table.TakeMessage(key); entry != nil {
+			if m = entry.Value; d.unload(m, buf, t, &s) {
+				m, ok = nil, true
 			}
 		}
-		size, ok = x.size, x.state == met
+	case !c.engine.crowded && c.engine.queued.Load() == 0:
+		x := &d.expectation
+		x.state, x.key, x.typ, x.buf = expectant, key, t, buf
+		d.pollExpectantly()
+		s, ok = statusOf(x.key, t, x.size), x.state == met
 		x.state, x.buf = unexpectant, nil
 	}
 	d.lock.Unlock()
-	return size, ok
+	return s, m, ok
 }
+
+// pollExpectantly polls until the expectation ends or somebody else needs a turn.
+func (d *device) pollExpectantly() {
+	for range expectPolls {
+		if d.stepFor((*singly)(d)) != pollIdle {
+			d.noteActivity()
+			if d.expectation.state != expectant || d.engine.queued.Load() != 0 {
+				return
+			}
+		} else {
+			spin.Pause()
+		}
+		if d.lock.Wanted() {
+			return
+		}
+	}
+}
+
+// unload consumes the message m into buf, if that takes no more than a copy.
+func (d *device) unload(m *op, buf []byte, t *Type, s *Status) bool {
+	if m.kind != kindEager || m.signature != t.Signature || m.size > len(buf) || d.doomed(m) {
+		return false
+	}
+	l := m.link
+	*s = statusOf(m.entry.Key, t, m.size)
+	quick.Copy(buf, m.buf)
+	l.consume(m, 1)
+	l.loopBack()
+	return true
+}
+
+// singly is a device that takes no bursts. The messages behind an expected one are
+// better off in their ring than in the table.
+type singly device
+
+func (s *singly) Received(peer int, h transport.Header, payload []byte) {
+	(*device)(s).Received(peer, h, payload)
+}
+func (s *singly) Finished(token uint64, err error) { (*device)(s).Finished(token, err) }
+func (s *singly) Down(peer int, err error)         { (*device)(s).Down(peer, err) }

@@ -190,6 +190,8 @@ func describeReceive(k kind, source, tag int) string {
 }
 
 // status describes the message of an op that has one.
-func (o *op) status() Status {
-	return Status{Source: int(o.entry.Key.Source), Tag: int(o.entry.Key.Tag), Count: o.typ.count(o.size)}
+func (o *op) status() Status { return statusOf(o.entry.Key, o.typ, o.size) }
+
+func statusOf(k matching.Key, t *Type, size int) Status {
+	return Status{Source: int(k.Source), Tag: int(k.Tag), Count: t.count(size)}
 }

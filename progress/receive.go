@@ -10,19 +10,21 @@ import (
 
 // Recv receives one message into buf, which holds elements of type t.
 func (c *Channel) Recv(buf []byte, t *Type, source, tag int) (Status, error) {
-	size, ok := 0, false
 	if !c.isNeighbour(source) {
-		size, ok = c.expect(buf, t, source, tag)
+		if s, m, ok := c.expect(buf, t, source, tag); ok {
+			return s, nil
+		} else if m != nil {
+			return Message{m, m.use(), c, t}.Recv(buf)
+		}
 	} else if x, doze := c.sit(buf, t, source, tag); x != nil {
 		// Here, because each frame that a parked goroutine returns from is a
 		// mispredicted branch.
 		if doze {
 			x.berth.Park(&x.dev.lock)
 		}
-		size, ok = x.leave()
-	}
-	if ok {
-		return Status{Source: source, Tag: tag, Count: t.count(size)}, nil
+		if size, ok := x.leave(); ok {
+			return statusOf(c.key(source, tag), t, size), nil
+		}
 	}
 	return c.receive(kindReceive, buf, t, source, tag).finish()
 }
@@ -127,23 +129,20 @@ func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 		}
 		return
 	}
-	key := keyOf(h)
-	if x := &d.expectation; x.state == expectant && x.key == key {
-		if x.state = unexpectant; !plain(h, payload, x.typ, x.buf) {
+	key, x := keyOf(h), &d.expectation
+	expected := x.state == expectant && x.key.Fits(key)
+	var entry *matching.Entry[*op]
+	if expected && x.key != key || !expected && (!l.surprised || len(payload) > len(body{})) {
+		entry = d.tableOf(key.Scope).TakeReceive(key)
+	}
+	if entry == nil {
+		if !expected || !plain(h, payload, x.typ, x.buf) {
 			l.keep(h, payload, nil)
 			return
 		}
-		x.state, x.size = met, len(payload)
+		x.state, x.key, x.size = met, key, len(payload)
 		quick.Copy(x.buf, payload)
 	} else {
-		var entry *matching.Entry[*op]
-		if !l.surprised || len(payload) > len(body{}) {
-			entry = d.tableOf(key.Scope).TakeReceive(key)
-		}
-		if entry == nil {
-			l.keep(h, payload, nil)
-			return
-		}
 		r := entry.Value
 		if r.kind == kindAllocate && verbOf(h) == verbEager {
 			r.allocate(len(payload))
@@ -167,7 +166,7 @@ func (d *device) ReceivedBurst(endpoint int, burst []transport.Message) {
 		n := 0
 		if verbOf(burst[0].Header) == verbActive {
 			n = d.linkTo(endpoint).activate(burst)
-		} else if len(burst) > 1 && burst[0].Header == burst[1].Header && d.expectation.state != expectant {
+		} else if len(burst) > 1 && burst[0].Header == burst[1].Header {
 			n = d.linkTo(endpoint).deliverRun(burst)
 		}
 		if n == 0 {

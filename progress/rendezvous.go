@@ -136,14 +136,18 @@ func (l *link) newOffer(o *op) []byte {
 		t.register(transport.Read)
 	}
 	t.offer = makeBody(t.id, uint64(o.size), t.region.Key)
+	if !t.inbound && o.size <= len(t.offer.cargo()) {
+		copy(t.offer.cargo(), o.buf[:o.size])
+	}
 	return t.offer[:]
 }
 
 // accept starts moving an offered message into the receive r, which it fits.
 func (l *link) accept(r *op, offer *body) {
 	id, _, key := offer.fields()
-	if r.size == 0 {
-		l.post(control(verbMoved, id, 0), nil)
+	if r.size <= len(offer.cargo()) {
+		copy(r.buf[:r.size], offer.cargo())
+		l.post(control(verbMoved, id, uint64(r.size)), nil)
 		r.complete()
 		return
 	}

@@ -168,8 +168,12 @@ func (r Request) Done() <-chan struct{} {
 	if w.done == nil {
 		w.done = make(chan struct{})
 	}
-	if !r.op.task {
+	switch {
+	case r.op.task:
+	case d.mode() == Manual:
 		d.handOver()
+	default:
+		d.hire()
 	}
 	return w.done
 }

@@ -35,6 +35,10 @@ func (l *link) keep(h transport.Header, payload []byte, r *op) {
 		m.kind, m.size = kindOffer, int(size)
 	}
 	l.waiting++
+	d.kept++
+	if x := &d.expectation; x.state == expectant && x.key.Fits(m.entry.Key) {
+		x.state = unexpectant // A later message must not overtake m.
+	}
 	d.place(m, r)
 }
 
@@ -122,6 +126,7 @@ func (l *link) forget(m *op) {
 	m.home.lock.Lock()
 	m.home.put(m)
 	m.home.unlock()
+	l.dev.kept--
 	if l.waiting--; l.owesAnswer {
 		l.answerBye()
 	}

@@ -50,15 +50,17 @@ func (o *op) awaited() *watch {
 // fire finishes o and tells its watchers. Sleepers come first: one that sees o
 // finished may assume that the watch has let go of it.
 func (w *watch) fire(o *op) {
+	dev := o.dev
 	if w.awaited {
-		o.dev.reclaim()
+		dev.reclaim()
 	}
 	for _, s := range w.sleepers {
-		s.rouse(o.dev.engine)
+		s.rouse(dev.engine)
 	}
 	o.finish()
 	if w.done != nil {
 		close(w.done)
+		dev.signalled = true
 	}
 	if w.unhook != nil {
 		w.unhook()

@@ -97,6 +97,9 @@ func makeBody(x, y uint64, k transport.Key) (b body) {
 	return b
 }
 
+// cargo is the place of an offer's key, which a message that fits there takes instead.
+func (b *body) cargo() []byte { return b[16:] }
+
 // isOffer reports whether a message is an offer, of a size that memory could hold.
 func isOffer(h transport.Header, payload []byte) bool {
 	if verbOf(h) != verbOffer || len(payload) != len(body{}) {
