@@ -28,7 +28,7 @@ type farewell struct {
 // destination has closed. It reports the job's failure, or else the messages that
 // were not delivered, by an [UndeliveredError] in a [PeerError] for each
 // destination, and the first error that had no completion to go to. Later calls
-// return the same.
+// return the same. It does not wait for handlers that are due.
 func (e *Engine) Close() error { return e.close() }
 
 func (e *Engine) shutDown() error {
@@ -64,9 +64,10 @@ func (e *Engine) shutDown() error {
 	e.workers.Wait()
 	e.endNoise()
 	e.end(closed.in(e.rank, "run"))
+	exposed := e.repossessAll()
 	err = errors.Join(err, e.packets.Close(), e.heap.Close())
 	if e.ExitCode() != 0 {
-		return e.haltError("close")
+		return errors.Join(e.haltError("close"), exposed)
 	}
 	if unheard := e.firstUnheard.Load(); unheard != nil {
 		err = errors.Join(*unheard, err)

@@ -2,6 +2,9 @@ package progress
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -35,6 +38,9 @@ type Memory struct {
 	// the leases. The last to let go tells idle.
 	holders atomic.Int64
 	idle    Queue
+	// closed is set once it takes no more holders. The engine's mu guards it.
+	closed   bool
+	disowned atomic.Bool
 
 	// mu is taken after a device's lock.
 	mu        sync.Mutex
@@ -80,18 +86,22 @@ func (m *Memory) Key() Key { return m.key }
 
 // Deregister revokes the key. It waits for the operations that have begun, and for
 // each rank that has used the key to give it up; later ones fail with [ErrAccess].
+//
+// A job that has failed asks no rank. If one may have mapped the memory, the caller
+// gets a private copy at the same address, here or else when its rank closes.
 func (m *Memory) Deregister() error {
 	e := m.engine
 	e.mu.Lock()
-	delete(e.memories, m.key)
+	again := m.closed
+	m.closed = true
 	e.mu.Unlock()
-	m.mu.Lock()
-	again, exposures := m.withdrawn, m.exposures
-	m.withdrawn = true
-	m.mu.Unlock()
 	if again {
 		return badArgument("the memory is not registered").in(e.rank, "deregister")
 	}
+	m.mu.Lock()
+	exposures := m.exposures
+	m.withdrawn = true
+	m.mu.Unlock()
 	each := func(f func(*exposure)) {
 		for _, x := range exposures {
 			if x.dev.lock.Lock(); x.dev.stopped == nil {
@@ -114,7 +124,46 @@ func (m *Memory) Deregister() error {
 			x.port.Deregister(x.region)
 		}
 	})
+	err := m.repossess()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.memories, m.key)
+	return err
+}
+
+// Disown says that the caller has no use for the buffer after [Memory.Deregister] or
+// [Engine.Close]. That spares a failed job the copy.
+func (m *Memory) Disown() { m.disowned.Store(true) }
+
+// repossess puts the memory out of the reach of its peers' mappings, if the job has
+// failed. They may not have heard of that yet, and can no longer be asked.
+func (m *Memory) repossess() error {
+	e := m.engine
+	m.mu.Lock()
+	mapped := slices.ContainsFunc(m.exposures, func(x *exposure) bool {
+		_, ok := x.port.(transport.Mapper)
+		return ok
+	})
+	m.mu.Unlock()
+	if !mapped || m.disowned.Load() || e.ExitCode() == 0 {
+		return nil
+	}
+	<-e.stopped // Until then, a transfer into the same pages could still succeed.
+	if err := e.heap.Unshare(m.buf); err != nil {
+		return localCause(err).in(e.rank, "deregister")
+	}
 	return nil
+}
+
+// repossessAll is for a rank that closes with memory still registered.
+func (e *Engine) repossessAll() (err error) {
+	e.mu.RLock()
+	left := slices.Collect(maps.Values(e.memories))
+	e.mu.RUnlock()
+	for _, m := range left {
+		err = errors.Join(err, m.repossess())
+	}
+	return err
 }
 
 // hold returns the memory of a key, which stays registered until release, or nil.
@@ -122,9 +171,10 @@ func (e *Engine) hold(key Key) *Memory {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	m := e.memories[key]
-	if m != nil {
-		m.holders.Add(1)
+	if m == nil || m.closed {
+		return nil
 	}
+	m.holders.Add(1)
 	return m
 }
 

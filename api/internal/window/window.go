@@ -60,9 +60,16 @@ func (w *Window) Key() progress.Key { return w.memory.Key() }
 // Close ends the others' access, unless they have the memory mapped.
 func (w *Window) Close() error {
 	err := errors.Join(w.ch.Handle(handler, nil), w.memory.Deregister())
-	w.server.stop()
+	w.Stop()
 	return err
 }
+
+// Stop returns once no command will touch the memory again. Some may have arrived that
+// the engine has yet to pass on, even if that has closed.
+func (w *Window) Stop() { w.server.stop() }
+
+// Disown is [progress.Memory.Disown].
+func (w *Window) Disown() { w.memory.Disown() }
 
 // A Target is a member's memory as another sees it.
 type Target struct {
