@@ -32,8 +32,9 @@ type Completion interface{ Complete(Event) }
 //
 // A device calls its handlers one at a time, in the order of their events, and
 // with no lock held: in [Device.Progress], or else on a goroutine of the engine's,
-// never inside another call. They may communicate. One that blocks holds up the
-// device's later handlers and nothing else. A panic fails the job.
+// never inside another call. They may communicate. One that blocks holds up no
+// message, but the device's later handlers, and so whatever is built on those. A panic
+// fails the job.
 type Handler func(Event)
 
 // Complete calls h.
@@ -43,8 +44,14 @@ func (h Handler) Complete(ev Event) { h(ev) }
 // copy what it keeps. Eager active messages then need neither garbage nor a packet.
 type Borrower func(Event)
 
-// Complete calls b.
-func (b Borrower) Complete(ev Event) { b(ev) }
+// Complete calls b, and then releases the event's packet, which b does not see.
+func (b Borrower) Complete(ev Event) {
+	if p := ev.Packet; p != nil {
+		defer p.Release()
+		ev.Packet = nil
+	}
+	b(ev)
+}
 
 // A Chan is a Go channel as a [Completion]. While it is full, it is a [Handler]
 // that blocks.

@@ -2,11 +2,14 @@ package progress_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/internal/mpitest"
+	"github.com/gompi/gompi/packetpool"
 	"github.com/gompi/gompi/progress"
 )
 
@@ -24,5 +27,24 @@ func TestSyncCanWaitForMoreThanAHandlerHolds(t *testing.T) {
 			require.NoError(r.t, err)
 			mpitest.RequirePayload(r.t, events[count-1].Data, size, 1)
 		}
+	})
+}
+
+func TestBorrowerGivesPacketsBack(t *testing.T) {
+	run(t, mpitest.Job{Ranks: 1, Only: mpitest.Plain}, func(r *rig) {
+		pool, err := packetpool.New(packetpool.Config{PacketSize: 64, Limit: 1})
+		require.NoError(r.t, err)
+		c, called := r.WithPool(pool), make(chan struct{})
+		_, err = c.PostRecv(nil, 0, 0, progress.Options{Completion: progress.Borrower(func(ev progress.Event) {
+			assert.Nil(r.t, pool.Get(), "the message lies in the packet")
+			assert.Nil(r.t, ev.Packet)
+			close(called)
+		})})
+		require.NoError(r.t, err)
+		require.NoError(r.t, c.Send([]byte{1}, progress.Bytes, 0, 0, progress.Standard))
+		for <-called; pool.Get() == nil; runtime.Gosched() {
+			require.NoError(r.t, r.engine.Context().Err())
+		}
+		require.NoError(r.t, pool.Close())
 	})
 }

@@ -95,7 +95,11 @@ func (d *device) dispatch(batch []entry, lent loan) (woke bool) {
 			called++
 			switch f := en.to.(type) {
 			case Borrower:
-				f(en.Event)
+				if en.Packet == nil {
+					f(en.Event)
+				} else {
+					f.Complete(en.Event)
+				}
 			case Handler:
 				f(en.Event)
 			default:

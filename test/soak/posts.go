@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"time"
 
 	"github.com/gompi/gompi/api/mpi"
 	"github.com/gompi/gompi/internal/mpitest"
@@ -106,8 +107,12 @@ func (a *actor) borrowing(f func(*progress.Channel, *packetpool.Pool)) {
 	a.check(err)
 	f(new(a.c.Channel().WithPool(pool)), pool)
 	a.join()
-	for range packets {
-		a.check(same("the loss of a packet", pool.Get() == nil, false))
+	for back := 0; back < packets; a.join() { // The loss of one hangs the round.
+		if pool.Get() != nil {
+			back++
+		} else {
+			time.Sleep(time.Millisecond) // A borrower has yet to return.
+		}
 	}
 	a.check(pool.Close())
 }
