@@ -160,11 +160,12 @@ func (l legacy) lapse(err error) error {
 	return err
 }
 
-// endAttributes runs the hooks of the communicators that last until closing, and then
-// abandons the windows that are left.
-func (env *Env) endAttributes() (err error) {
+// endAttributes runs the hooks of tables that last until closing.
+func (env *Env) endAttributes(tables ...*attributes) (err error) {
 	env.engine.Guard(func() {
-		err = errors.Join(env.world.Self().shared.attributes.end(), env.world.shared.attributes.end(), env.windows.end())
+		for _, t := range tables {
+			err = errors.Join(err, t.end())
+		}
 	})
 	if err != nil {
 		return env.world.fault("Close", err)

@@ -33,7 +33,7 @@ type ContinuationOptions struct {
 type Continuations struct {
 	comm    *Comm
 	options ContinuationOptions
-	// to takes the requests' events. It is queue in a poll-only group.
+	// to takes the requests' events. It is queue in a poll-only group. Others only poll that.
 	to    progress.Completion
 	queue *progress.Queue
 
@@ -85,17 +85,17 @@ func (c *Comm) NewContinuations(o ContinuationOptions) (*Continuations, error) {
 	if err := c.unusable(); err != nil {
 		return nil, c.fault("NewContinuations", err)
 	}
-	g := &Continuations{comm: c, options: o}
+	g := &Continuations{comm: c, options: o, queue: c.direct.Engine().NewQueue()}
 	if g.to = (*spawner)(g); o.PollOnly {
-		g.queue = c.direct.Engine().NewQueue()
 		g.to = g.queue
 	}
 	return g, nil
 }
 
 // Attach has f run exactly once, when all the requests have completed or failed:
-// never inside Attach, nor inside another callback. It consumes the requests, which
-// can still be cancelled. A nil f only passes their errors on.
+// never inside Attach, nor inside another callback, unless that tests or waits for f's
+// poll-only group from outside it. It consumes the requests, which can still be
+// cancelled. A nil f only passes their errors on.
 //
 //go:noinline
 func (g *Continuations) Attach(f Callback, reqs ...Request) {
@@ -115,7 +115,7 @@ func (g *Continuations) Attach(f Callback, reqs ...Request) {
 	if len(reqs) == 0 {
 		reqs = []Request{{}}
 	}
-	if g.queue == nil || g.awaited {
+	if !g.options.PollOnly || g.awaited {
 		g.lock.Unlock()
 		for i, r := range reqs {
 			progress.Request(r).Notify(g.to, id|uint64(i))
@@ -257,9 +257,12 @@ func (g *Continuations) outcome() (bool, error) {
 // that are due, unless one is running. If the group is complete, it reports true, and
 // the errors that callbacks have returned since the last report, up to 64.
 func (g *Continuations) Test() (bool, error) {
-	if g.queue == nil {
-		g.comm.direct.Device().Progress()
-	} else if g.polling.TryLock() {
+	switch {
+	case !g.options.PollOnly:
+		if !g.comm.direct.Device().Progress() {
+			g.queue.Poll(nil) // The requests may be on any device.
+		}
+	case g.polling.TryLock():
 		g.poll()
 	}
 	return g.outcome()
@@ -291,13 +294,13 @@ func (g *Continuations) endPoll() {
 // its own group. If the context ends first, the callbacks stay attached.
 func (g *Continuations) Wait() error {
 	ctx := g.comm.direct.Context()
-	if g.queue == nil {
+	if !g.options.PollOnly {
 		_, err := g.Request().Wait()
 		return err
 	}
 	g.polling.Lock()
 	defer g.endPoll()
-	defer g.comm.shared.meter.Begin("NewContinuations").End(meter.Outcome{})
+	defer g.comm.shared.meter.Begin("Continuations").End(meter.Outcome{})
 	for {
 		if complete, err := g.outcome(); complete {
 			return err
@@ -318,7 +321,7 @@ func (g *Continuations) Wait() error {
 // Request returns one that completes as Wait would return, so that a group can be
 // waited for with others, or continued itself. It runs no poll-only callbacks.
 func (g *Continuations) Request() Request {
-	call, watcher := g.comm.shared.meter.Begin("NewContinuations"), make(chan progress.Promise, 1)
+	call, watcher := g.comm.shared.meter.Begin("Continuations"), make(chan progress.Promise, 1)
 	r, p := g.comm.direct.Promise(func() { g.unwatch(<-watcher) })
 	g.lock.Lock()
 	complete := len(g.free) == len(g.all)
@@ -332,7 +335,7 @@ func (g *Continuations) Request() Request {
 	if watcher <- p; complete {
 		p.Resolve(progress.Status{}, err)
 	}
-	return charged(call, g.comm.request("NewContinuations", r), meter.Outcome{})
+	return charged(call, g.comm.request("Continuations", r), meter.Outcome{})
 }
 
 // unwatch cancels a watcher, unless it is being given the group's errors.

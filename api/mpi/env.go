@@ -63,8 +63,13 @@ func (env *Env) Close() error {
 	return env.leave()
 }
 
+// leave ends each thing before those that it may use: hooks, streams, then windows.
 func (env *Env) leave() error {
-	if unheard := errors.Join(env.endAttributes(), env.freeStreams()); unheard != nil {
+	unheard := errors.Join(env.endAttributes(&env.world.Self().shared.attributes, &env.world.shared.attributes), env.freeStreams())
+	for _, a := range env.windows.list() {
+		defer a.value.(interface{ stop() }).stop()
+	}
+	if unheard = errors.Join(unheard, env.endAttributes(&env.windows)); unheard != nil {
 		return errors.Join(env.engine.Close(), unheard)
 	}
 	return env.engine.Close()

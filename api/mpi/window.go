@@ -39,6 +39,7 @@ func AllocWindow[T any](c *Comm, n int) (*Window[T], error) {
 		return nil, err
 	}
 	w.allocated = true
+	w.core.Disown()
 	return w, nil
 }
 
@@ -209,6 +210,9 @@ type reach struct {
 	// diverted is set if the window is freed or recorded.
 	freed, diverted atomic.Bool
 }
+
+// stop is for a window that was abandoned, once its rank has closed.
+func (r *reach) stop() { r.core.Stop() }
 
 // known is target for the usual case, in which it is not nil. It inlines.
 func (r *reach) known(rank, offset, n int) *window.Target {

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/api/mpi"
 	"github.com/gompi/gompi/internal/mpitest"
+	"github.com/gompi/gompi/progress"
 )
 
 // eachWindow calls f with an allocated window, then an exposed one, and frees them.
@@ -243,4 +245,41 @@ func TestHooksCanFreeWindowsAtClosing(t *testing.T) {
 		w, err := mpi.AllocWindow[int](c, 1)
 		return errors.Join(err, key.Set(c, w))
 	}))
+}
+
+func TestQueuesCanUseWindowsWhileClosing(t *testing.T) {
+	mpitest.Job{Ranks: 1, Only: mpitest.Plain}.Run(t, func(t *mpitest.T, c *mpi.Comm) {
+		w, err := mpi.AllocWindow[byte](c, 1)
+		require.NoError(t, err)
+		closing := make(chan struct{})
+		require.NoError(t, mpi.NewKey(nil, func(int) error { close(closing); return nil }).Set(c, 0))
+		require.NoError(t, newStream(t, c).Enqueue(func() error {
+			<-closing
+			time.Sleep(5 * time.Millisecond)
+			return mpi.Put(w, []byte{1}, 0, 0)
+		}))
+	})
+}
+
+// A handler that blocks keeps a command waiting until its target has closed.
+func TestClosingEndsAccessToAWindow(t *testing.T) {
+	const blocker, last = 0, 1
+	memory, resume, drained := make([]float32, 1), make(chan struct{}), make(chan progress.Event)
+	err := mpi.Run(2, func(c *mpi.Comm) error {
+		w, err := mpi.ExposeWindow(c, memory[:c.Rank()])
+		ch := c.Channel()
+		err = errors.Join(err, ch.Handle(blocker, progress.Handler(func(progress.Event) { <-resume })), ch.Handle(last, progress.Chan(drained)))
+		if err = errors.Join(err, c.Barrier()); err != nil || c.Rank() == 1 {
+			return errors.Join(err, errOf(mpi.Recv[byte](c, nil, 0, 0)))
+		}
+		post := func(handler int) error {
+			_, err := ch.PostActive(nil, progress.Target{Rank: 1, Handler: handler}, progress.Options{Queue: true})
+			return err
+		}
+		return errors.Join(post(blocker), mpi.Accumulate(w, []float32{1}, 1, 0, mpi.AtomicSum), post(last), mpi.Send[byte](c, nil, 1, 0))
+	}, mpi.WithDevices(1))
+	require.ErrorIs(t, err, mpi.ErrClosed, "the flush of the rank that closes")
+	close(resume)
+	<-drained
+	require.Zero(t, memory[0])
 }
