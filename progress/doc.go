@@ -21,4 +21,7 @@
 // departures, also between ranks that never connected.
 //
 // Every function and method is safe from any goroutine.
+//
+// A few names serve only package mpi's profiling, and may change with it:
+// [Engine.Meter], [Request.Charge] and [Moved].
 package progress

@@ -33,7 +33,8 @@ type Config struct {
 	// a payload and [PacketOverhead] bytes of framing.
 	Packets *packetpool.Pool
 	// Heap is memory that the rank's users allocate for communication. It is
-	// never unmapped, so a back end may share or register its segments once.
+	// never unmapped, so a back end may share or register its segments once. One
+	// from outside this module can ignore it.
 	Heap *sharedmem.Heap
 	// Inline bounds [Limits.Inline]. If negative, the back end chooses.
 	Inline int
