@@ -238,6 +238,7 @@ func (q *Queue) sleep(expiry <-chan struct{}) {
 	q.lock.Lock()
 	q.sleepers = append(q.sleepers, s)
 	q.unlock()
+	e.sleeps.Add(1)
 	summons, w := e.hearing.attend(0, nil)
 	s.park(expiry, summons, e.stopped)
 	e.hearing.dismiss(w)

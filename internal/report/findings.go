@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gompi/gompi/internal/runs"
 	"github.com/gompi/gompi/profile"
 )
 
@@ -20,7 +21,7 @@ func (d *digest) find(p *profile.Profile) {
 		}
 	}
 	if len(open) > 0 {
-		d.say("incomplete: %s did not close, so later work is not counted", listRanks(open))
+		d.say("incomplete: %s did not close, so later work is not counted", runs.Ranks(open))
 	}
 	if d.Slow = -1; len(closed) == 0 {
 		return
@@ -51,11 +52,4 @@ func extreme(ranks []*profile.Rank, of func(*profile.Rank) time.Duration) (rank 
 	rank = ranks[slices.Index(amounts, most)].Rank
 	slices.Sort(amounts)
 	return rank, most, amounts[(len(amounts)-1)/2]
-}
-
-func listRanks(ranks []int) string {
-	if len(ranks) == 1 {
-		return fmt.Sprint("rank ", ranks[0])
-	}
-	return fmt.Sprintf("rank %d and %d more", ranks[0], len(ranks)-1)
 }
