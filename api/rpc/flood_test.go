@@ -106,7 +106,7 @@ func TestAFloodIsSlowedAtItsSource(t *testing.T) {
 		"Send": func(ctx context.Context, f *relay) error { return f.Send(ctx, 1, rpc.None{}) },
 		"Go": func(ctx context.Context, f *relay) error {
 			f.Go(ctx, 1, rpc.None{})
-			return nil
+			return ctx.Err()
 		},
 		"Call that gives up": func(ctx context.Context, f *relay) error {
 			ctx, cancel := context.WithTimeout(ctx, 50*time.Microsecond)

@@ -127,7 +127,7 @@ func TestNobodyWaitsForARankThatHasGone(t *testing.T) {
 				mpitest.Guard(t, func() {
 					_ = mpi.Run(2, func(world *mpi.Comm) error { // Rank 0 checks the errors.
 						n := rpc.New(world)
-						hang := rpc.Register(n, "hang", action(func(ctx context.Context, b []byte) error {
+						hang := rpc.Register(n, "hang", action(func(ctx context.Context, _ []byte) error {
 							entered <- rpc.None{}
 							<-ctx.Done()
 							return nil
