@@ -14,7 +14,7 @@ type Target struct{ Rank, Handler, Tag int }
 //
 // Active messages may overtake each other. A handler's completion that takes no
 // events holds its senders back.
-func (c *Channel) PostActive(data []byte, to Target, o Options, parts ...[]byte) (Outcome, error) {
+func (c *Channel) PostActive(data []byte, to Target, o PostOptions, parts ...[]byte) (Outcome, error) {
 	if o.Protocol == BySize && len(parts) == 0 && uint(to.Handler) < MaxHandlers &&
 		c.sendNow(data, markOf(verbActive, uint32(to.Handler)), to.Rank, to.Tag, true) {
 		return o.done(), nil
@@ -34,7 +34,7 @@ func describeActive(to Target) string {
 	return fmt.Sprintf("send an active message to rank %d, handler %d, tag %d", to.Rank, to.Handler, to.Tag)
 }
 
-func (c *Channel) postActive(l *link, data []byte, to Target, o *Options, parts [][]byte) (outcome Outcome, why *cause) {
+func (c *Channel) postActive(l *link, data []byte, to Target, o *PostOptions, parts [][]byte) (outcome Outcome, why *cause) {
 	eager, why := o.eager(l, len(data))
 	switch {
 	case why != nil:

@@ -46,7 +46,7 @@ func TestCloseReportsAnErrorThatHadNoCompletion(t *testing.T) {
 	job := mpitest.Job{Ranks: 2, Closed: func(t *testing.T, err error) { require.ErrorIs(t, err, progress.ErrHandler) }}
 	run(t, job, func(r *rig) {
 		if to := (progress.Target{Rank: 1}); r.rank == 0 {
-			outcome, err := insist(r.active([]byte{1}, to), progress.Options{})
+			outcome, err := insist(r.active([]byte{1}, to), progress.PostOptions{})
 			require.NoError(r.t, err)
 			require.Equal(r.t, progress.Done, outcome)
 			require.Error(r.t, r.try(r.active(nil, to)))
@@ -59,7 +59,7 @@ func TestBadPostsAreRefused(t *testing.T) {
 	run(t, mpitest.Job{Ranks: 1, Only: mpitest.Plain}, func(r *rig) {
 		large := make([]byte, 1<<20)
 		with := func(p progress.Protocol, post posting) posting {
-			return func(o progress.Options) (progress.Outcome, error) {
+			return func(o progress.PostOptions) (progress.Outcome, error) {
 				o.Protocol = p
 				return post(o)
 			}
@@ -73,9 +73,9 @@ func TestBadPostsAreRefused(t *testing.T) {
 			"inline":   with(progress.Inline, r.active(large, progress.Target{})),
 			"eager":    with(progress.Eager, r.put(large, progress.Remote{})),
 			"protocol": with(9, r.active(nil, progress.Target{})),
-			"send":     func(o progress.Options) (progress.Outcome, error) { return r.PostSend(nil, 1, 0, o) },
-			"receive":  func(o progress.Options) (progress.Outcome, error) { return r.PostRecv(large, 0, -5, o) },
-			"no place": func(progress.Options) (progress.Outcome, error) { return r.PostRecv(nil, 0, 0, progress.Options{}) },
+			"send":     func(o progress.PostOptions) (progress.Outcome, error) { return r.PostSend(nil, 1, 0, o) },
+			"receive":  func(o progress.PostOptions) (progress.Outcome, error) { return r.PostRecv(large, 0, -5, o) },
+			"no place": func(progress.PostOptions) (progress.Outcome, error) { return r.PostRecv(nil, 0, 0, progress.PostOptions{}) },
 		} {
 			require.ErrorIs(r.t, r.try(post), progress.ErrArgument, name)
 		}
@@ -90,9 +90,9 @@ func TestCallerChoosesTheProtocol(t *testing.T) {
 	run(t, mpitest.Job{Ranks: 2, Options: []mpi.Option{mpi.WithEagerLimit(64)}}, func(r *rig) {
 		peer := 1 - r.rank
 		send := func(size, tag int, p progress.Protocol) progress.Outcome {
-			outcome, err := insist(func(o progress.Options) (progress.Outcome, error) {
+			outcome, err := insist(func(o progress.PostOptions) (progress.Outcome, error) {
 				return r.PostSend(mpitest.Payload(size, tag), peer, tag, o)
-			}, progress.Options{Completion: r.events, Protocol: p})
+			}, progress.PostOptions{Completion: r.events, Protocol: p})
 			require.NoError(r.t, err)
 			return outcome
 		}
@@ -122,7 +122,7 @@ func TestFloodIsHeldBack(t *testing.T) {
 		r.barrier()
 		sent := []int{0}
 		for stalls := 0; r.rank == 0 && stalls < 20; {
-			outcome, err := r.PostActive(mpitest.Payload(size, sent[0]), progress.Target{Rank: 1, Tag: sent[0]}, progress.Options{})
+			outcome, err := r.PostActive(mpitest.Payload(size, sent[0]), progress.Target{Rank: 1, Tag: sent[0]}, progress.PostOptions{})
 			require.NoError(r.t, err)
 			if stalls++; outcome == progress.Retry {
 				_, _, _ = r.Iprobe(progress.Bytes, 1, 0)
@@ -155,7 +155,7 @@ func TestHandlersReplyFromHandlers(t *testing.T) {
 		var depth atomic.Int32
 		done := r.engine.NewSync(balls)
 		throw := func(tag int) {
-			_, err := insist(r.active(nil, progress.Target{Rank: 1 - r.rank, Tag: tag}), progress.Options{Queue: tag%2 == 0})
+			_, err := insist(r.active(nil, progress.Target{Rank: 1 - r.rank, Tag: tag}), progress.PostOptions{Queue: tag%2 == 0})
 			assert.NoError(r.t, err)
 		}
 		require.NoError(r.t, r.Handle(0, progress.Handler(func(ev progress.Event) {
@@ -207,7 +207,7 @@ func TestPacketsAreBorrowed(t *testing.T) {
 			if fits := size <= pool.PacketSize(); r.rank == 1 {
 				ev := r.next(arrivals)
 				require.Equal(r.t, fits, ev.Packet != nil)
-				r.do(func(o progress.Options) (progress.Outcome, error) {
+				r.do(func(o progress.PostOptions) (progress.Outcome, error) {
 					o.Packet = ev.Packet
 					return c.PostSend(ev.Data, 0, id, o)
 				})
@@ -218,11 +218,11 @@ func TestPacketsAreBorrowed(t *testing.T) {
 					packet = pool.Get()
 					buf = packet.Bytes()[:size]
 				}
-				r.do(func(o progress.Options) (progress.Outcome, error) {
+				r.do(func(o progress.PostOptions) (progress.Outcome, error) {
 					o.Packet = packet
 					return c.PostActive(mpitest.Fill(buf, id), progress.Target{Rank: 1}, o)
 				})
-				_, err := c.PostRecv(nil, 1, id, progress.Options{Completion: arrivals})
+				_, err := c.PostRecv(nil, 1, id, progress.PostOptions{Completion: arrivals})
 				require.NoError(r.t, err)
 				ev := r.next(arrivals)
 				mpitest.RequirePayload(r.t, ev.Data, size, id)

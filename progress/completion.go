@@ -20,7 +20,7 @@ type Event struct {
 	// Parts are the large parts of an active message.
 	Parts [][]byte
 	// Packet holds Data, if that is borrowed from the channel's pool. Release it,
-	// or pass it on in [Options].
+	// or pass it on in [PostOptions].
 	Packet *packetpool.Packet
 }
 

@@ -19,7 +19,7 @@ func TestSyncCanWaitForMoreThanAHandlerHolds(t *testing.T) {
 		arrivals, data := r.engine.NewSync(count), mpitest.Payload(size, 1)
 		require.NoError(r.t, r.Handle(0, arrivals))
 		for range 2 * count {
-			_, err := r.PostActive(data, progress.Target{}, progress.Options{Queue: true})
+			_, err := r.PostActive(data, progress.Target{}, progress.PostOptions{Queue: true})
 			require.NoError(r.t, err)
 		}
 		for range 2 {
@@ -35,7 +35,7 @@ func TestBorrowerGivesPacketsBack(t *testing.T) {
 		pool, err := packetpool.New(packetpool.Config{PacketSize: 64, Limit: 1})
 		require.NoError(r.t, err)
 		c, called := r.WithPool(pool), make(chan struct{})
-		_, err = c.PostRecv(nil, 0, 0, progress.Options{Completion: progress.Borrower(func(ev progress.Event) {
+		_, err = c.PostRecv(nil, 0, 0, progress.PostOptions{Completion: progress.Borrower(func(ev progress.Event) {
 			assert.Nil(r.t, pool.Get(), "the message lies in the packet")
 			assert.Nil(r.t, ev.Packet)
 			close(called)

@@ -10,7 +10,7 @@
 // keep. All others are offered, and move when a receive claims them.
 //
 // Runtimes post on a channel: matched messages, active messages, and operations on
-// registered [Memory]. A post answers with an [Outcome], takes [Options], and
+// registered [Memory]. A post answers with an [Outcome], takes [PostOptions], and
 // reports to a [Completion].
 //
 // Anyone may progress any device. A waiter polls under a try-lock, then yields,

@@ -35,7 +35,7 @@ func ExampleChannel_PostActive() {
 		log.Panic(err)
 	}
 	to, tile := progress.Target{Rank: 1, Handler: 3, Tag: 7}, make([]byte, 1<<20)
-	if _, err := origin.PostActive([]byte("a tile"), to, progress.Options{Queue: true}, tile); err != nil {
+	if _, err := origin.PostActive([]byte("a tile"), to, progress.PostOptions{Queue: true}, tile); err != nil {
 		log.Panic(err)
 	}
 	ev := <-arrivals
@@ -53,7 +53,7 @@ func ExampleChannel_Get() {
 	}
 	word, done := make([]byte, 5), origin.Engine().NewSync(1)
 	from := progress.Remote{Rank: 1, Key: memory.Key(), Offset: 7}
-	outcome, err := origin.Get(word, from, progress.Options{Completion: done, Queue: true})
+	outcome, err := origin.Get(word, from, progress.PostOptions{Completion: done, Queue: true})
 	if outcome == progress.Posted {
 		_, err = done.Wait(context.Background())
 	}

@@ -52,10 +52,10 @@ func (r *rig) next(q *progress.Queue) progress.Event {
 }
 
 // A posting is a post that lacks only its options.
-type posting func(progress.Options) (progress.Outcome, error)
+type posting func(progress.PostOptions) (progress.Outcome, error)
 
 // insist repeats a post while it answers Retry.
-func insist(post posting, o progress.Options) (progress.Outcome, error) {
+func insist(post posting, o progress.PostOptions) (progress.Outcome, error) {
 	for {
 		if outcome, err := post(o); outcome != progress.Retry || err != nil {
 			return outcome, err
@@ -65,7 +65,7 @@ func insist(post posting, o progress.Options) (progress.Outcome, error) {
 
 // try completes a post, and returns its error, whether that comes at once or later.
 func (r *rig) try(post posting) error {
-	outcome, err := insist(post, progress.Options{Completion: r.events})
+	outcome, err := insist(post, progress.PostOptions{Completion: r.events})
 	if outcome == progress.Posted {
 		return r.next(r.events).Err
 	}
@@ -91,17 +91,17 @@ func (r *rig) expose(size int, shared bool, access progress.Access) ([]byte, *pr
 }
 
 func (r *rig) put(src []byte, to progress.Remote) posting {
-	return func(o progress.Options) (progress.Outcome, error) { return r.Put(src, to, o) }
+	return func(o progress.PostOptions) (progress.Outcome, error) { return r.Put(src, to, o) }
 }
 
 func (r *rig) get(dst []byte, from progress.Remote) posting {
-	return func(o progress.Options) (progress.Outcome, error) { return r.Get(dst, from, o) }
+	return func(o progress.PostOptions) (progress.Outcome, error) { return r.Get(dst, from, o) }
 }
 
 func (r *rig) add(old *uint64, at progress.Remote, delta uint64) posting {
-	return func(o progress.Options) (progress.Outcome, error) { return r.FetchAdd(old, at, delta, o) }
+	return func(o progress.PostOptions) (progress.Outcome, error) { return r.FetchAdd(old, at, delta, o) }
 }
 
 func (r *rig) active(data []byte, to progress.Target, parts ...[]byte) posting {
-	return func(o progress.Options) (progress.Outcome, error) { return r.PostActive(data, to, o, parts...) }
+	return func(o progress.PostOptions) (progress.Outcome, error) { return r.PostActive(data, to, o, parts...) }
 }

@@ -62,7 +62,7 @@ type trial struct {
 	size, id       int
 	origin, target bool
 	peer           int
-	options        progress.Options
+	options        progress.PostOptions
 	wait           func() progress.Event
 	// arrivals is the target's completion, of the same kind unless that is none.
 	arrivals progress.Completion
@@ -105,12 +105,12 @@ func sendTo(source, tag func(*trial) int, allocate bool) func(*trial) {
 			if allocate {
 				buf = nil
 			}
-			outcome, err := c.PostRecv(buf, source(c), tag(c), progress.Options{Completion: c.arrivals})
+			outcome, err := c.PostRecv(buf, source(c), tag(c), progress.PostOptions{Completion: c.arrivals})
 			require.NoError(c.t, err)
 			require.Equal(c.t, progress.Posted, outcome)
 		}
 		if buf := c.payload(); c.origin {
-			c.complete(func(o progress.Options) (progress.Outcome, error) { return c.PostSend(buf, c.peer, c.id, o) })
+			c.complete(func(o progress.PostOptions) (progress.Outcome, error) { return c.PostSend(buf, c.peer, c.id, o) })
 		}
 		if c.target {
 			c.arrived()
@@ -156,7 +156,7 @@ var primitives = []struct {
 	}},
 	{"put and notify", false, func(c *trial) {
 		if buf := c.payload(); c.origin {
-			c.complete(func(o progress.Options) (progress.Outcome, error) {
+			c.complete(func(o progress.PostOptions) (progress.Outcome, error) {
 				return c.PutNotify(buf, c.remote, trialHandler, c.id, o)
 			})
 		}
@@ -188,7 +188,7 @@ var primitives = []struct {
 			var old [3]uint64
 			c.complete(c.add(&old[0], c.remote, 5))
 			for i, expected := range []uint64{id, id + 5} {
-				c.complete(func(o progress.Options) (progress.Outcome, error) {
+				c.complete(func(o progress.PostOptions) (progress.Outcome, error) {
 					return c.CompareSwap(&old[i+1], c.remote, expected, 77, o)
 				})
 			}
@@ -214,7 +214,7 @@ func everyPrimitive(r *rig) {
 	for i, k := range kinds {
 		memory, m, keys := r.expose(trialOffset+sizes["rendezvous"], i%2 == 1, everyAccess)
 		c.memory, c.remote = memory, progress.Remote{Rank: last, Key: keys[last], Offset: trialOffset}
-		c.options, c.wait = progress.Options{ID: uint64(100 + i), Queue: i%3 == 1}, nil
+		c.options, c.wait = progress.PostOptions{ID: uint64(100 + i), Queue: i%3 == 1}, nil
 		c.arrivals, c.arrival = kinds[0].make(r)
 		if k.make != nil {
 			c.options.Completion, c.wait = k.make(r)

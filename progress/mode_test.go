@@ -39,7 +39,7 @@ func TestModeSaysWhoMakesProgress(t *testing.T) {
 		require.NoError(t, to.Handle(0, progress.Handler(func(progress.Event) { arrived.Add(1) })))
 		for i, mode := range []progress.Mode{progress.Background, progress.Manual, progress.Polling, progress.Manual, progress.Background} {
 			require.NoError(t, to.Device().SetProgress(mode))
-			_, err := from.PostActive(nil, progress.Target{Rank: 1}, progress.Options{Queue: true})
+			_, err := from.PostActive(nil, progress.Target{Rank: 1}, progress.PostOptions{Queue: true})
 			require.NoError(t, err)
 			if mode == progress.Manual {
 				time.Sleep(5 * time.Millisecond)

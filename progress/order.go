@@ -21,7 +21,7 @@ type order struct {
 	to      Target
 	data    []byte
 	result  *uint64
-	options Options
+	options PostOptions
 
 	// parts are those of the current attempt, and open counts them and the ticket
 	// until they end.
@@ -47,7 +47,7 @@ type whole interface {
 
 var orders = sync.Pool{New: func() any { return new(order) }}
 
-func (c *Channel) newOrder(l *link, a action, to Target, data []byte, o *Options) *order {
+func (c *Channel) newOrder(l *link, a action, to Target, data []byte, o *PostOptions) *order {
 	ord := orders.Get().(*order)
 	ord.link, ord.ch, ord.action, ord.to, ord.data, ord.options = l, c, a, to, data, *o
 	ord.size = uint64(len(data))

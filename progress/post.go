@@ -40,8 +40,8 @@ const (
 	Rendezvous
 )
 
-// Options adjust a post, and combine freely.
-type Options struct {
+// PostOptions adjust a post, and combine freely.
+type PostOptions struct {
 	// Completion gets the event of a posted operation, with ID in it. If it is nil,
 	// a message of eager size is copied rather than posted, and an error that comes
 	// later is reported by [Engine.Close].
@@ -58,7 +58,7 @@ type Options struct {
 // mostPosted is how many operations may wait on a link before posts answer Retry.
 const mostPosted = 256
 
-func (o *Options) done() Outcome {
+func (o *PostOptions) done() Outcome {
 	if o.Packet != nil {
 		o.Packet.Release()
 	}
@@ -66,7 +66,7 @@ func (o *Options) done() Outcome {
 }
 
 // eager reports whether a payload travels with its envelope, or why it cannot.
-func (o *Options) eager(l *link, size int) (bool, *cause) {
+func (o *PostOptions) eager(l *link, size int) (bool, *cause) {
 	limit := min(l.limits.Send, maxEager)
 	switch o.Protocol {
 	case BySize:
@@ -86,7 +86,7 @@ func (o *Options) eager(l *link, size int) (bool, *cause) {
 }
 
 // keep returns the buffer for an operation that goes on, and the post's answer.
-func (o *Options) keep(buf []byte, eager bool) ([]byte, Outcome) {
+func (o *PostOptions) keep(buf []byte, eager bool) ([]byte, Outcome) {
 	if eager && o.Completion == nil && o.Packet == nil {
 		return bytes.Clone(buf), Done
 	}
@@ -168,7 +168,7 @@ func (l *link) sendEager(h transport.Header, payload []byte) (sent, starved bool
 }
 
 // PostSend sends buf to a member, where any receive of the channel can match it.
-func (c *Channel) PostSend(buf []byte, dest, tag int, o Options) (Outcome, error) {
+func (c *Channel) PostSend(buf []byte, dest, tag int, o PostOptions) (Outcome, error) {
 	if o.Protocol == BySize && c.sendNow(buf, markOf(verbEager, 0), dest, tag, true) {
 		return o.done(), nil
 	}
@@ -183,7 +183,7 @@ func (c *Channel) PostSend(buf []byte, dest, tag int, o Options) (Outcome, error
 	return Retry, why.in(c.engine.rank, fmt.Sprintf("send %d bytes to rank %d, tag %d", len(buf), dest, tag))
 }
 
-func (c *Channel) postSend(l *link, buf []byte, dest, tag int, o *Options) (outcome Outcome, why *cause) {
+func (c *Channel) postSend(l *link, buf []byte, dest, tag int, o *PostOptions) (outcome Outcome, why *cause) {
 	eager, why := o.eager(l, len(buf))
 	if why != nil {
 		return Retry, why
@@ -212,7 +212,7 @@ func (c *Channel) postSend(l *link, buf []byte, dest, tag int, o *Options) (outc
 }
 
 // posting returns a new send for a post.
-func (c *Channel) posting(l *link, buf []byte, dest, tag int, o *Options) *op {
+func (c *Channel) posting(l *link, buf []byte, dest, tag int, o *PostOptions) *op {
 	s := l.dev.newOp()
 	c.prepare(s, kindSend, buf, Bytes, c.group.Rank, tag)
 	s.entry.Key.Scope, s.size, s.dest, s.packet = c.scopeOf(dest), len(buf), dest, o.Packet
@@ -231,7 +231,7 @@ func (l *link) queueEager(s *op, h transport.Header) {
 // PostRecv receives one message. Matching by tag alone or by rank alone takes [Any]
 // as the other. If buf is nil, the engine supplies a buffer of the message's size:
 // a packet if the channel has a pool that can. A receive is always posted.
-func (c *Channel) PostRecv(buf []byte, source, tag int, o Options) (Outcome, error) {
+func (c *Channel) PostRecv(buf []byte, source, tag int, o PostOptions) (Outcome, error) {
 	why := c.badAddress(source, tag, true)
 	if why == nil {
 		why = c.obstacle(tag)

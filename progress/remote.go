@@ -16,30 +16,30 @@ type Remote struct {
 // Remote operations are not ordered among each other: wait for one to complete
 // before posting another that depends on it. A bad key, access or range fails with
 // [ErrAccess], from the post or in its event, and touches no memory.
-func (c *Channel) Put(src []byte, to Remote, o Options) (Outcome, error) {
+func (c *Channel) Put(src []byte, to Remote, o PostOptions) (Outcome, error) {
 	return c.remote(&terms{action: actPut}, src, to, Target{Rank: to.Rank}, nil, &o)
 }
 
 // PutNotify is [Channel.Put], after which the member's handler gets an event with
 // the tag, whose Data is the range that was filled.
-func (c *Channel) PutNotify(src []byte, to Remote, handler, tag int, o Options) (Outcome, error) {
+func (c *Channel) PutNotify(src []byte, to Remote, handler, tag int, o PostOptions) (Outcome, error) {
 	return c.remote(&terms{action: actPut, notifies: true}, src, to, Target{to.Rank, handler, tag}, nil, &o)
 }
 
 // Get fills dst from a member's memory.
-func (c *Channel) Get(dst []byte, from Remote, o Options) (Outcome, error) {
+func (c *Channel) Get(dst []byte, from Remote, o PostOptions) (Outcome, error) {
 	return c.remote(&terms{action: actGet}, dst, from, Target{Rank: from.Rank}, nil, &o)
 }
 
 // FetchAdd adds to the 64-bit word at an offset that is a multiple of 8, and stores
 // its former value in old, unless that is nil. It is atomic with the remote
 // operations of all ranks, and with package sync/atomic on the word's owner.
-func (c *Channel) FetchAdd(old *uint64, at Remote, delta uint64, o Options) (Outcome, error) {
+func (c *Channel) FetchAdd(old *uint64, at Remote, delta uint64, o PostOptions) (Outcome, error) {
 	return c.remote(&terms{action: actFetchAdd, operand: delta}, nil, at, Target{Rank: at.Rank}, old, &o)
 }
 
 // CompareSwap is like [Channel.FetchAdd], but replaces the word if it equals expected.
-func (c *Channel) CompareSwap(old *uint64, at Remote, expected, replacement uint64, o Options) (Outcome, error) {
+func (c *Channel) CompareSwap(old *uint64, at Remote, expected, replacement uint64, o PostOptions) (Outcome, error) {
 	t := terms{action: actCompareSwap, operand: replacement, compare: expected}
 	return c.remote(&t, nil, at, Target{Rank: at.Rank}, old, &o)
 }
@@ -47,7 +47,7 @@ func (c *Channel) CompareSwap(old *uint64, at Remote, expected, replacement uint
 // mappedMost is how much a post copies itself, keeping the device meanwhile.
 const mappedMost = 256 << 10
 
-func (c *Channel) remote(t *terms, local []byte, at Remote, to Target, result *uint64, o *Options) (Outcome, error) {
+func (c *Channel) remote(t *terms, local []byte, at Remote, to Target, result *uint64, o *PostOptions) (Outcome, error) {
 	if t.key, t.offset, t.size = at.Key, uint64(at.Offset), uint64(len(local)); t.action.atomic() {
 		t.size = wordSize
 	}
@@ -62,7 +62,7 @@ func (c *Channel) remote(t *terms, local []byte, at Remote, to Target, result *u
 	return Retry, why.in(c.engine.rank, t.describe(at.Rank))
 }
 
-func (c *Channel) postRemote(l *link, t *terms, local []byte, to Target, result *uint64, o *Options) (Outcome, *cause) {
+func (c *Channel) postRemote(l *link, t *terms, local []byte, to Target, result *uint64, o *PostOptions) (Outcome, *cause) {
 	eager, why := o.eager(l, len(local))
 	switch {
 	case why != nil:
@@ -137,7 +137,7 @@ func (t *terms) touch(place, local []byte, result *uint64) {
 func (c *Channel) Map(rank int, key Key) ([]byte, error) {
 	done := c.engine.NewSync(1)
 	t, at := terms{action: actLease}, Remote{Rank: rank, Key: key}
-	outcome, err := c.remote(&t, nil, at, Target{Rank: rank}, nil, &Options{Completion: done, Queue: true})
+	outcome, err := c.remote(&t, nil, at, Target{Rank: rank}, nil, &PostOptions{Completion: done, Queue: true})
 	if outcome == Posted {
 		_, err = done.Wait(c.ctx)
 	}

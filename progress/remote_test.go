@@ -52,7 +52,7 @@ func TestBadRemoteAccessTouchesNothing(t *testing.T) {
 				}
 				require.ErrorIs(r.t, r.try(r.put(src, at(key, -1))), progress.ErrArgument)
 				require.ErrorIs(r.t, r.try(r.add(nil, at(key, 4), 1)), progress.ErrArgument)
-				require.ErrorIs(r.t, r.try(func(o progress.Options) (progress.Outcome, error) {
+				require.ErrorIs(r.t, r.try(func(o progress.PostOptions) (progress.Outcome, error) {
 					return r.PutNotify(src, at(key, 0), 3, 0, o)
 				}), progress.ErrHandler)
 				r.do(r.get(dst[:8], at(key, 0)))
@@ -178,7 +178,7 @@ func lostTarget(t *testing.T, leave error, want error) {
 					var err error
 					for ; err == nil; first() {
 						var outcome progress.Outcome
-						if outcome, err = insist(post, progress.Options{Completion: done}); outcome == progress.Posted {
+						if outcome, err = insist(post, progress.PostOptions{Completion: done}); outcome == progress.Posted {
 							_, err = done.Wait(t.Context())
 						}
 					}

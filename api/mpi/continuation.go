@@ -300,7 +300,7 @@ func (g *Continuations) Wait() error {
 	}
 	g.polling.Lock()
 	defer g.endPoll()
-	defer g.comm.shared.meter.Begin("Continuations").End(meter.Outcome{})
+	defer g.comm.shared.meter.Begin("NewContinuations").End(meter.Outcome{})
 	for {
 		if complete, err := g.outcome(); complete {
 			return err
@@ -321,7 +321,7 @@ func (g *Continuations) Wait() error {
 // Request returns one that completes as Wait would return, so that a group can be
 // waited for with others, or continued itself. It runs no poll-only callbacks.
 func (g *Continuations) Request() Request {
-	call, watcher := g.comm.shared.meter.Begin("Continuations"), make(chan progress.Promise, 1)
+	call, watcher := g.comm.shared.meter.Begin("NewContinuations"), make(chan progress.Promise, 1)
 	r, p := g.comm.direct.Promise(func() { g.unwatch(<-watcher) })
 	g.lock.Lock()
 	complete := len(g.free) == len(g.all)
@@ -335,7 +335,7 @@ func (g *Continuations) Request() Request {
 	if watcher <- p; complete {
 		p.Resolve(progress.Status{}, err)
 	}
-	return charged(call, g.comm.request("Continuations", r), meter.Outcome{})
+	return charged(call, g.comm.request("NewContinuations", r), meter.Outcome{})
 }
 
 // unwatch cancels a watcher, unless it is being given the group's errors.

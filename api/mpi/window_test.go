@@ -273,7 +273,7 @@ func TestClosingEndsAccessToAWindow(t *testing.T) {
 			return errors.Join(err, errOf(mpi.Recv[byte](c, nil, 0, 0)))
 		}
 		post := func(handler int) error {
-			_, err := ch.PostActive(nil, progress.Target{Rank: 1, Handler: handler}, progress.Options{Queue: true})
+			_, err := ch.PostActive(nil, progress.Target{Rank: 1, Handler: handler}, progress.PostOptions{Queue: true})
 			return err
 		}
 		return errors.Join(post(blocker), mpi.Accumulate(w, []float32{1}, 1, 0, mpi.AtomicSum), post(last), mpi.Send[byte](c, nil, 1, 0))

@@ -98,7 +98,7 @@ func draft(reserved int) *wire.Message {
 // post sends a draft, without waiting, and disposes of it. Windows bound what the
 // engine has to queue. If sent is not nil, it gets one event, once the parts are free.
 func (n *Node) post(m *wire.Message, to progress.Target, sent progress.Completion) error {
-	outcome, err := n.channel.PostActive(m.Data, to, progress.Options{Completion: sent, Queue: true}, m.Parts...)
+	outcome, err := n.channel.PostActive(m.Data, to, progress.PostOptions{Completion: sent, Queue: true}, m.Parts...)
 	if outcome != progress.Posted && len(m.Parts) == 0 {
 		drafts.Put(m)
 	}

@@ -195,7 +195,7 @@ func (r *run) try(to progress.Target, m wire.Message, queue bool) progress.Outco
 // launch posts any message once. An error fails the run.
 func (r *run) launch(to progress.Target, m wire.Message, queue bool) (_ progress.Outcome, ok bool) {
 	weight := max(sizeOf(m), lightest)
-	outcome, err := r.channel.PostActive(m.Data, to, progress.Options{Completion: r.queue, ID: returned + uint64(weight), Queue: queue}, m.Parts...)
+	outcome, err := r.channel.PostActive(m.Data, to, progress.PostOptions{Completion: r.queue, ID: returned + uint64(weight), Queue: queue}, m.Parts...)
 	if err != nil {
 		r.fail(err)
 		return progress.Done, false

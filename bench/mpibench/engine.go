@@ -43,7 +43,7 @@ func (b *bench) newActiveLane(window int) (*activeLane, error) {
 // send sends one window.
 func (a *activeLane) send() error {
 	for slot := 0; slot < a.window; {
-		outcome, err := a.ch.PostActive(a.src, progress.Target{Rank: a.peer, Tag: slot}, progress.Options{})
+		outcome, err := a.ch.PostActive(a.src, progress.Target{Rank: a.peer, Tag: slot}, progress.PostOptions{})
 		if err != nil {
 			return err
 		}

@@ -89,7 +89,7 @@ func count(world *mpi.Comm, n int) ([]byte, error) {
 		sent[owner.Rank]++
 		// With no completion, a small message is never left posted.
 		for outcome := progress.Retry; outcome == progress.Retry; {
-			if outcome, err = ch.PostActive([]byte{byte(key)}, owner, progress.Options{}); err != nil {
+			if outcome, err = ch.PostActive([]byte{byte(key)}, owner, progress.PostOptions{}); err != nil {
 				return nil, err
 			}
 		}
@@ -127,7 +127,7 @@ func collect(world *mpi.Comm, part []byte) (table []byte, err error) {
 	}
 
 	done, place := engine.NewSync(1), progress.Remote{Rank: 0, Key: key[0], Offset: world.Rank() * len(part)}
-	outcome, err := ch.PutNotify(part, place, partArrived, 0, progress.Options{Completion: done, Queue: true})
+	outcome, err := ch.PutNotify(part, place, partArrived, 0, progress.PostOptions{Completion: done, Queue: true})
 	if outcome == progress.Posted {
 		_, err = done.Wait(world.Context())
 	}

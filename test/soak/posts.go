@@ -78,7 +78,7 @@ func (a *actor) completion(n int, verify func(progress.Event) error) progress.Co
 
 // post makes a post with any protocol that it allows, until it is taken. The completion
 // gets an event even if it is done at once.
-func (a *actor) post(o progress.Options, post func(progress.Options) (progress.Outcome, error)) {
+func (a *actor) post(o progress.PostOptions, post func(progress.PostOptions) (progress.Outcome, error)) {
 	o.Queue, o.Protocol = a.own.IntN(2) == 0, progress.Protocol(max(a.own.IntN(8)-4, 0))
 	for {
 		outcome, err := post(o)
@@ -118,7 +118,7 @@ func (a *actor) borrowing(f func(*progress.Channel, *packetpool.Pool)) {
 }
 
 // postAll has send post the rank's messages of a plan, from packets where it can.
-func (a *actor) postAll(plan []message, pool *packetpool.Pool, send func(i int, buf []byte, o progress.Options) (progress.Outcome, error)) {
+func (a *actor) postAll(plan []message, pool *packetpool.Pool, send func(i int, buf []byte, o progress.PostOptions) (progress.Outcome, error)) {
 	out, _ := a.count(plan)
 	bufs := make([][]byte, len(plan))
 	done := a.completion(out, func(ev progress.Event) error { clear(bufs[ev.ID]); return nil })
@@ -126,7 +126,7 @@ func (a *actor) postAll(plan []message, pool *packetpool.Pool, send func(i int, 
 		if m.from != a.rank {
 			continue
 		}
-		o := progress.Options{Completion: done, ID: uint64(i)}
+		o := progress.PostOptions{Completion: done, ID: uint64(i)}
 		if m.size <= pool.PacketSize() && a.own.IntN(2) == 0 {
 			o.Packet = pool.Get()
 		}
@@ -137,7 +137,7 @@ func (a *actor) postAll(plan []message, pool *packetpool.Pool, send func(i int, 
 			buf = a.payload(m.size, m.id)
 			bufs[i] = buf
 		}
-		a.post(o, func(o progress.Options) (progress.Outcome, error) { return send(i, buf, o) })
+		a.post(o, func(o progress.PostOptions) (progress.Outcome, error) { return send(i, buf, o) })
 	}
 }
 
@@ -146,7 +146,7 @@ func posts(a *actor) {
 	plan := a.traffic()
 	a.borrowing(func(ch *progress.Channel, pool *packetpool.Pool) {
 		a.spawn(func(a *actor) {
-			a.postAll(plan, pool, func(i int, buf []byte, o progress.Options) (progress.Outcome, error) {
+			a.postAll(plan, pool, func(i int, buf []byte, o progress.PostOptions) (progress.Outcome, error) {
 				return ch.PostSend(buf, plan[i].to, i, o)
 			})
 		})
@@ -163,7 +163,7 @@ func posts(a *actor) {
 			if a.own.IntN(2) == 0 {
 				buf = a.buffer(m.size)
 			}
-			_, err := ch.PostRecv(buf, pick(a.own, []int{m.from, m.from, progress.Any}), i, progress.Options{Completion: done, ID: uint64(i)})
+			_, err := ch.PostRecv(buf, pick(a.own, []int{m.from, m.from, progress.Any}), i, progress.PostOptions{Completion: done, ID: uint64(i)})
 			a.check(err)
 		}
 	})
@@ -184,7 +184,7 @@ func activeMessages(a *actor) {
 			return errors.Join(err, plan[ev.Tag].received(ev.Data, ev.Tag, mpi.Status(ev.Status), nil))
 		})))
 		a.check(a.c.Barrier())
-		a.postAll(plan, pool, func(i int, buf []byte, o progress.Options) (progress.Outcome, error) {
+		a.postAll(plan, pool, func(i int, buf []byte, o progress.PostOptions) (progress.Outcome, error) {
 			var parts [][]byte
 			for _, m := range partsOf(i) {
 				parts = append(parts, mpitest.Payload(m.size, m.id))

@@ -22,7 +22,7 @@ func remoteMemory(a *actor) {
 	keys := make([]progress.Key, a.size)
 	a.check(mpi.Allgather(a.c, keys, []progress.Key{memory.Key()}))
 
-	type options = progress.Options
+	type options = progress.PostOptions
 	slot := progress.Remote{Rank: a.next(), Key: keys[a.next()], Offset: word}
 	counter := progress.Remote{Rank: home, Key: keys[home]}
 	buf, done := a.buffer(n), ch.Engine().NewSync(1)

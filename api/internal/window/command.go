@@ -73,7 +73,7 @@ func parse(b, buf []byte) (c command, operands, place []byte, ok bool) {
 // send sends the next command. It needs t.mu.
 func (t *Target) send(c command, operands []byte) error {
 	to := progress.Target{Rank: t.rank, Handler: handler, Tag: t.sent + 1}
-	if _, err := t.w.ch.PostActive(c.encode(operands), to, progress.Options{Queue: true}); err != nil {
+	if _, err := t.w.ch.PostActive(c.encode(operands), to, progress.PostOptions{Queue: true}); err != nil {
 		return err
 	}
 	if t.sent++; c.verb < verbEcho {
@@ -151,7 +151,7 @@ func (t *Target) Fetch(kind Kind, op Op, operands []byte, offset int) (uint64, e
 	var (
 		old, operand = new(uint64), order.Uint64(operands)
 		done         = t.w.engine.NewSync(1)
-		o            = progress.Options{Completion: done, Queue: true}
+		o            = progress.PostOptions{Completion: done, Queue: true}
 		outcome      progress.Outcome
 		err          error
 	)

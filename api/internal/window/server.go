@@ -94,5 +94,5 @@ func (s *server) execute(data []byte, source, number int) bool {
 
 func (s *server) reply(dest, number int, word uint64) {
 	// What stops a reply also ends the wait for it.
-	_, _ = s.ch.PostSend(order.AppendUint64(nil, word), dest, number, progress.Options{Queue: true})
+	_, _ = s.ch.PostSend(order.AppendUint64(nil, word), dest, number, progress.PostOptions{Queue: true})
 }

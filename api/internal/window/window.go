@@ -142,7 +142,7 @@ func (t *Target) Get(dst []byte, offset int) error {
 // mostPending bounds what a target has in flight, of transfers and of commands.
 const mostPending = 256
 
-type post = func(*progress.Channel, []byte, progress.Remote, progress.Options) (progress.Outcome, error)
+type post = func(*progress.Channel, []byte, progress.Remote, progress.PostOptions) (progress.Outcome, error)
 
 func (t *Target) transfer(post post, buf []byte, offset int) error {
 	t.mu.Lock()
@@ -151,7 +151,7 @@ func (t *Target) transfer(post post, buf []byte, offset int) error {
 		t.done = t.w.engine.NewQueue()
 	}
 	t.drain(mostPending - 1)
-	outcome, err := post(t.w.ch, buf, t.at(offset), progress.Options{Completion: t.done, Queue: true})
+	outcome, err := post(t.w.ch, buf, t.at(offset), progress.PostOptions{Completion: t.done, Queue: true})
 	if outcome == progress.Posted {
 		t.pending++
 		t.busy.Store(true)
