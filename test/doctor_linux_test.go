@@ -2,7 +2,7 @@ package test
 
 import (
 	"cmp"
-	"os"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -11,13 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
-
-// loginHere returns a stand-in for ssh, for which every host is this one.
-func loginHere(t *testing.T) string {
-	path := filepath.Join(t.TempDir(), "login")
-	require.NoError(t, os.WriteFile(path, []byte(`exec sh -c "$2"`), 0o600))
-	return "sh " + path
-}
 
 // doctor leaves verbs out, so that the host's adapters make no problem.
 func doctor(t *testing.T, flags ...string) *job {
@@ -81,4 +74,15 @@ func TestDoctorUnderAnotherLauncher(t *testing.T) {
 	got := first.findings(0)
 	assert.Equal(t, 2, strings.Count(got, "ok launcher plain variables (GOMPI_SIZE=2)\n"))
 	assert.NotContains(t, got, "sss", "the secret")
+}
+
+func TestDoctorFindsHostsThatCannotTalk(t *testing.T) {
+	var visits spread
+	for rank, h := range fork(t) {
+		visits = append(visits, command(t, "nsenter", "-t", h.pid, "-n", filepath.Join(bin, "gompirun"), "-doctor").with(fmt.Sprint("GOMPI_RANK=", rank)))
+	}
+	visits.start("GOMPI_SIZE=3", "GOMPI_ADDRESS=192.0.2.1:7000", "GOMPI_SECRET=the secret of this test", "GOMPI_TRANSPORT=shm,tcp", "GOMPI_JOIN_TIMEOUT=3m")
+	for _, j := range visits {
+		assert.Regexp(t, `(?s)ok tcp works.*PROBLEM the job [^\n]*unreachable from rank \d.*\n fix: `, j.findings(1))
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gompi/gompi/api/mpi"
+	"github.com/gompi/gompi/api/rpc"
 	"github.com/gompi/gompi/progress"
 )
 
@@ -54,6 +56,22 @@ var hangs = map[string]func(world *mpi.Comm) error{
 			_, err := mpi.Recv(c, make([]byte, 1), (c.Rank()+1)%3, 2)
 			return err
 		})
+	},
+	"call": func(world *mpi.Comm) error {
+		node := rpc.New(world)
+		stall := rpc.Register(node, "stall", func(context.Context, rpc.None) (rpc.None, error) {
+			planted("HANDLER")
+			_, err := mpi.Recv(world, []byte{0}, 0, 3)
+			return rpc.None{}, err
+		})
+		check(node.Start())
+		if world.Rank() == 0 {
+			planted("CALL")
+			_, err := stall.Call(context.Background(), 1, rpc.None{})
+			return err
+		}
+		planted("CLOSE")
+		return node.Close()
 	},
 	"assorted": func(world *mpi.Comm) error {
 		win := must(mpi.ExposeWindow(world, make([]int64, 1)))
@@ -141,6 +159,11 @@ func TestHangReport(t *testing.T) {
 			"rank 0 thread 0 -> rank 0 thread 1 -> rank 0 thread 2 -> rank 0 thread 0\n",
 			"rank 0: mpi.Recv at THREAD: receive from its rank+1, tag 2, on world/threads1, as its ranks 0-2 (3 in all)\n",
 		}},
+		"call": {2, 3, "", []string{
+			"rank 0: rpc.Func.Call at CALL",
+			"rank 1: mpi.Recv at HANDLER: receive from rank 0, tag 3, on world\n",
+			"rank 1: rpc.Node.Close at CLOSE",
+		}},
 		"assorted": {5, 5, "", []string{
 			"rank 0: a channel receive at CHANNEL\n",
 			"rank 1: progress.Queue.Wait at QUEUE: events of a queue\n",
@@ -162,7 +185,29 @@ func TestHangReport(t *testing.T) {
 			for _, want := range c.want {
 				assert.Contains(t, report, want)
 			}
-			assert.Equal(t, name != "assorted", strings.Contains(report, "Cycles"))
+			assert.Equal(t, name != "assorted" && name != "call", strings.Contains(report, "Cycles"))
+		})
+	}
+}
+
+// loginHere returns a stand-in for ssh, for which every host is this one.
+func loginHere(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "login")
+	require.NoError(t, os.WriteFile(path, []byte(`exec sh -c "$2"`), 0o600))
+	return "sh " + path
+}
+
+func TestHangReportFromAfar(t *testing.T) {
+	for name, flags := range map[string][]string{
+		"on other hosts":  {"-ssh", loginHere(t), "-host", "a:2,b:2"},
+		"under a wrapper": {"sh", "-c", `ulimit -c 0; "$@"; exit`, "sh"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := gompirun(t, 4, "auto", append(flags, self, hangIn, "ring")...).start()
+			names := j.awaitPlants(4)
+			j.signalGroup(syscall.SIGQUIT)
+			assert.Contains(t, names.Replace(j.endsWith(131)), "gompirun: received SIGQUIT"+ringReport)
 		})
 	}
 }

@@ -41,9 +41,9 @@ func (l *link) wait(stop <-chan struct{}) bool {
 }
 
 // concerns reports whether l holds an event for rank, which never gets its own
-// notices.
+// notices. A relay reads as the Launcher, and gets all.
 func (l *link) concerns(rank int) bool {
-	return l.cards == nil && (l.event.Failure != nil || l.event.From != rank)
+	return l.cards == nil && (l.event.Failure != nil || l.event.From != rank || rank == Launcher)
 }
 
 func closed(c <-chan struct{}) bool {

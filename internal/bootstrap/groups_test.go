@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gompi/gompi/internal/hang"
 )
 
 func TestServersHoldFewConnections(t *testing.T) {
@@ -28,6 +30,17 @@ func TestServersHoldFewConnections(t *testing.T) {
 		for range ranks - 1 {
 			assert.Nil(t, (<-job.Events()).Failure)
 		}
+		assert.NoError(t, job.Leave())
+	})
+}
+
+func TestASummonsPassesRelays(t *testing.T) {
+	jobs := mustJoinGroups(t, 6, plain(t, 6), 2)
+	Inquire(jobs[5], Failure{Code: 124, Cause: "timed out"})
+	together(jobs, func(rank int, job Job) {
+		assert.True(t, (<-job.Events()).IsSummons(), "rank %d", rank)
+		Testify(job, hang.Testimony{})
+		assert.Equal(t, &Failure{Rank: Launcher, Code: 124, Cause: "timed out"}, (<-job.Events()).Failure)
 		assert.NoError(t, job.Leave())
 	})
 }

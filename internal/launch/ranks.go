@@ -83,7 +83,7 @@ func (s *supervisor) startRank(c child, rank int, share share) error {
 func (s *supervisor) rankEnded(rank int, ws syscall.WaitStatus) {
 	status, cause := describe(ws)
 	switch syscall.Signal(status - statusSignalBase) {
-	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP:
+	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT:
 		// If the whole group got the signal, as with Ctrl-C, no rank is at fault.
 		select {
 		case <-s.server.Failed():
