@@ -29,7 +29,7 @@ func (d *device) serve() {
 	)
 	for {
 		now := proc.Now()
-		busy := callers.busy(atomic.LoadUint32(&d.activity), now) || d.mode() == Polling && d.engine.awaited.Load() == 0
+		busy := callers.busy(atomic.LoadUint32(&d.activity), now, d.engine.sharesCores) || d.mode() == Polling && d.engine.awaited.Load() == 0
 		if busy {
 			nap = min(max(2*nap, shortestNap), longestNap)
 		} else {
@@ -114,7 +114,9 @@ type gauge struct {
 	since time.Duration
 }
 
-func (m *gauge) busy(count uint32, now time.Duration) bool {
+// busy takes a sample. Callers that share cores are off them for most of the time, so
+// any poll of theirs will do.
+func (m *gauge) busy(count uint32, now time.Duration, sharesCores bool) bool {
 	// enough polls, or a nap, make a sample. Busy is one poll per interval.
 	const enough, interval = 8, 125 * time.Microsecond
 	if count < m.count { // A caller has handed over.
@@ -122,6 +124,10 @@ func (m *gauge) busy(count uint32, now time.Duration) bool {
 		return false
 	}
 	polls, elapsed := count-m.count, now-m.since
+	if sharesCores && polls > 0 {
+		*m = gauge{count, now}
+		return true
+	}
 	if polls < enough && elapsed < shortestNap {
 		return false
 	}

@@ -27,6 +27,8 @@ func TestGauge(t *testing.T) {
 		{"a caller has handed over", 100, 16010 * us, false},
 		{"the count starts afresh", 200, 16020 * us, true},
 	} {
-		assert.Equal(t, look.busy, m.busy(look.count, look.now), look.what)
+		assert.Equal(t, look.busy, m.busy(look.count, look.now, false), look.what)
 	}
+	assert.True(t, m.busy(201, 20_000*us, true), "one poll on a shared core")
+	assert.False(t, m.busy(201, 24_000*us, true), "none on a shared core")
 }

@@ -25,11 +25,21 @@ func (c *Channel) Go(f func() (Status, error), cancel func()) Request {
 	e.queued.Add(1)
 	go func() {
 		e.queued.Add(-1)
+		growStack(0)
 		// This one counts only if f has not returned, and so has failed the job.
 		defer func() { Promise{r}.Resolve(Status{}, context.Cause(e.ctx)) }()
 		e.Guard(func() { Promise{r}.Resolve(f()) })
 	}()
 	return r
+}
+
+// growStack gives a new goroutine the stack of a typical task in one move, while there
+// are no frames to adjust. Growing on demand takes longer than a short collective.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [5 << 10]byte
+	return frame[i]
 }
 
 func (c *Channel) foreign(cancel func(), task bool) Request {

@@ -15,6 +15,13 @@ const holdCore = 10 * time.Microsecond
 // SharesCores reports whether the processes of this host's ranks outnumber its cores.
 func (e *Engine) SharesCores() bool { return e.sharesCores }
 
+// Dear reports whether a message costs system calls, within this host and between
+// hosts. The first is the same on all ranks of a host, and the second on all.
+func (e *Engine) Dear() (near, far bool) {
+	ports := e.devices[0].ports
+	return ports[0].limits.DearPolls, ports[len(ports)-1].limits.DearPolls
+}
+
 // Spin waits for a word in memory from [Channel.Map] to reach least, as a call waits
 // for its message: it makes progress, and gives way to others. It reports false
 // when such a call would go to sleep. The caller must then wait for a message, which

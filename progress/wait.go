@@ -82,17 +82,22 @@ func (p *pacer) consider(d *device, result pollResult) pace {
 		e.queued.Add(-1)
 	}
 	if e.sharesCores {
-		p.yieldCore(now)
+		p.yieldCore(e, now)
 	}
 	return lookAround
 }
 
 // yieldCore lets other ranks have the core. Their turns cost the waiter nothing, so
 // only a tenth of that time counts as its own.
-func (p *pacer) yieldCore(now time.Duration) {
+func (p *pacer) yieldCore(e *Engine, now time.Duration) {
 	const ownPart = 2 * time.Microsecond
 	spin.YieldCore()
-	away := max(proc.Now()-now-ownPart, 0) * 9 / 10
+	back := proc.Now()
+	if back-now <= ownPart {
+		return
+	}
+	e.goHome(back)
+	away := (back - now - ownPart) * 9 / 10
 	p.since, p.yielded = p.since+away, p.yielded+away
 }
 

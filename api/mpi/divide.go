@@ -80,7 +80,7 @@ func (c *Comm) divide(k *kind, n int, streams []*Stream) (comms []*Comm, err err
 // agreeOnDivision returns the division in which the caller has n ranks.
 func (c *Comm) agreeOnDivision(t *team, n int, own []pin) (v division, err error) {
 	shares := make([]share, t.Size())
-	if err := t.AllgatherCounts(bytesOf(shares), bytesOf([]share{{int32(n), int32(len(own))}})); err != nil {
+	if err := t.AllgatherCounts(bytesOf(shares), bytesOf([]share{{int32(n), int32(len(own))}}), bytesOf(own)); err != nil {
 		return v, err
 	}
 	size, pinned := 0, 0

@@ -123,7 +123,7 @@ func IreduceScatterv[T any](c *Comm, dst, src []T, op Op[T]) Request {
 }
 
 func reduceScatterv[T any](t *team, dst, src []T, op Op[T]) error {
-	counts, err := allCounts(t, len(dst))
+	counts, err := allCounts(t, len(dst), nil)
 	if err != nil {
 		return err
 	}

@@ -50,6 +50,10 @@ type call struct {
 	tag int
 	// blocks is set if the call does. Such a one never meets one that does not.
 	blocks bool
+	// boards is set if the call may use the communicator's board, and so has its round.
+	// That is free once after, unless nil, is closed.
+	boards bool
+	after  <-chan struct{}
 	// birth is set by the call of a constructor, and filled in as it takes its place.
 	birth *birth
 }
@@ -95,40 +99,104 @@ func collect(c *Comm, d *call, body func(*team) error) error {
 	}
 	s := c.shared
 	defer s.leave()
-	if d.blocks = true; s.round == nil {
-		s.round = new(collective.Round)
+	r := s.ownRound()
+	// Dup must not wait for the other ranks.
+	if d.blocks, d.boards = true, d.kind != kindDup; d.boards {
+		d.after, s.last = s.last, nil
+	} else if s.queueing() {
+		r = new(collective.Round)
 	}
 	if s.meter != nil {
-		return c.meteredPlay(d, s.round, body)
+		return c.meteredPlay(d, r, body)
 	}
-	return c.play(d, s.round, body)
+	return c.play(d, r, body)
 }
 
-// launch starts body as the communicator's next collective, on a goroutine.
+func (s *shared) ownRound() *collective.Round {
+	if s.round == nil {
+		s.round = new(collective.Round)
+	}
+	return s.round
+}
+
+// queueing reports whether a call that does not block has the communicator's round.
+func (s *shared) queueing() bool { return s.last != nil && !closed(s.last) }
+
+func closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
+// launch starts body as the communicator's next collective, on a goroutine. Calls that
+// may use a board queue up for it, and others run side by side.
 func launch(c *Comm, d *call, body func(*team) error) Request {
 	if err := c.enter(d); err != nil {
 		return c.failed(d.kind.blocking(), err)
 	}
-	if c.shared.leave(); d.bad != nil {
+	s, k := c.shared, &task{comm: c, call: *d, body: body}
+	if d.kind != kindIdup && collective.MayBoard(c.collective(), d.tag, s.perNode) {
+		k.round, k.done = s.ownRound(), make(chan struct{})
+		k.call.boards, k.call.after, s.last = true, s.last, k.done
+	}
+	if s.leave(); d.bad != nil && k.round == nil {
 		return c.failed(d.kind.blocking(), c.play(d, new(collective.Round), nil))
 	}
-	own, call, outcome := *d, c.beginLaunch(d.kind), moved(d.bytes(), nil)
-	var cancelled atomic.Pointer[error]
-	r := c.request(d.kind.blocking(), c.collective().Go(func() (progress.Status, error) {
+	call, outcome := c.beginLaunch(d.kind), moved(d.bytes(), nil)
+	return charged(call, c.request(d.kind.blocking(), c.collective().Go(k.run, k.cancel)), outcome)
+}
+
+// A task is a collective that does not block.
+type task struct {
+	comm *Comm
+	call call
+	body func(*team) error
+	// round is nil unless it is the communicator's, which closing done passes on.
+	round     *collective.Round
+	done      chan struct{}
+	cancelled atomic.Pointer[error]
+}
+
+func (k *task) run() (_ progress.Status, err error) {
+	if k.round != nil {
+		defer close(k.done)
+		err = k.comm.play(&k.call, k.round, k.body)
+	} else {
 		r := spareRounds.Get().(*collective.Round)
-		err := c.play(&own, r, body)
-		if err == nil {
+		if err = k.comm.play(&k.call, r, k.body); err == nil {
 			spareRounds.Put(r)
-		} else if why := cancelled.Load(); why != nil && errors.Is(err, ErrRevoked) {
-			err = *why
 		}
-		return progress.Status{}, err
-	}, func() {
-		why := c.fault(own.kind.name, context.Canceled)
-		cancelled.Store(&why)
-		c.revoke(why)
-	}))
-	return charged(call, r, outcome)
+	}
+	if why := k.cancelled.Load(); why != nil && errors.Is(err, ErrRevoked) {
+		err = *why
+	}
+	return progress.Status{}, err
+}
+
+func (k *task) cancel() {
+	why := k.comm.fault(k.call.kind.name, context.Canceled)
+	k.cancelled.Store(&why)
+	k.comm.revoke(why)
+}
+
+// awaitRound waits until the calls before d have ended. If its context ends first, it
+// ends them too, as the failure of any collective does.
+func (c *Comm) awaitRound(d *call) (err error) {
+	if closed(d.after) {
+		return nil
+	}
+	select {
+	case <-d.after:
+	case <-c.collective().Context().Done():
+		if err = c.collective().Err(d.kind.name, d.tag); !knownToAll(err) {
+			c.revoke(err)
+		}
+		<-d.after
+	}
+	return err
 }
 
 // spareRounds serves the collectives that do not block.
@@ -156,7 +224,7 @@ func (s *shared) leave() { spin.StoreRelease(&s.busy, 0) }
 // retire gives up what the collectives of a freed communicator kept. While one
 // runs, that is left to the garbage collector.
 func (s *shared) retire() {
-	if atomic.SwapUint32(&s.busy, 1) == 0 && s.round != nil {
+	if atomic.SwapUint32(&s.busy, 1) == 0 && s.round != nil && !s.queueing() {
 		s.round.Close()
 	}
 }
@@ -169,10 +237,13 @@ var errAbandoned = errors.New("the collective was abandoned by a panic")
 // revoked for all: only this collective if it never began, and otherwise the
 // communicator, whose ranks may no longer agree on what has happened.
 func (c *Comm) play(d *call, r *collective.Round, body func(*team) error) (err error) {
+	if d.after != nil {
+		if err := c.awaitRound(d); err != nil {
+			return err
+		}
+	}
 	t, env := c.begin(d, r), c.shared.env
-	// Dup must not wait for the other ranks.
-	boards := d.blocks && d.kind != kindDup
-	if boards {
+	if d.boards {
 		r.UseBoard()
 	}
 	err = errAbandoned
@@ -191,7 +262,7 @@ func (c *Comm) play(d *call, r *collective.Round, body func(*team) error) (err e
 	if env.engine.Checking() {
 		why = c.compare(d)
 	}
-	if why == nil && boards && r.WantsBoard() {
+	if why == nil && d.boards && r.WantsBoard() {
 		why = r.MakeBoard(env.engine, &env.halls)
 	}
 	if why == nil {

@@ -38,21 +38,22 @@ func describeGatherv[T any](d *call, c *Comm, k *kind, root int, usesDst bool, d
 func gatherv[T any](t *team, dst *Blocks[T], src []T, root int) (err error) {
 	var blocks collective.Blocks
 	if t.Rank() == root {
-		if blocks, err = arriving(t, dst, len(src)); err != nil {
+		if blocks, err = arriving(t, dst, len(src), true); err != nil {
 			return err
 		}
 	}
 	return t.Gatherv(&blocks, bytesOf(src), root)
 }
 
-// arriving returns dst, laid out for the messages under way unless it has counts.
-func arriving[T any](t *team, dst *Blocks[T], own int) (_ collective.Blocks, err error) {
+// arriving returns dst, laid out for the messages under way unless it has counts. only says
+// that no other rank receives.
+func arriving[T any](t *team, dst *Blocks[T], own int, only bool) (_ collective.Blocks, err error) {
 	if dst.Counts == nil {
 		counts := make([]int, t.Size())
 		for rank := range counts {
 			if rank == t.Rank() {
 				counts[rank] = own
-			} else if counts[rank], err = t.Count(rank); err != nil {
+			} else if counts[rank], err = t.Count(rank, only); err != nil {
 				return collective.Blocks{}, err
 			}
 		}
@@ -86,7 +87,7 @@ func ScattervAlloc[T any](c *Comm, src *Blocks[T], root int) (dst []T, err error
 		var n int
 		if t.Rank() == root {
 			n = src.Counts[root]
-		} else if n, err = t.Count(root); err != nil {
+		} else if n, err = t.Count(root, false); err != nil {
 			return err
 		}
 		dst, d.uncounted = make([]T, n), n
@@ -128,7 +129,7 @@ func Iallgatherv[T any](c *Comm, dst *Blocks[T], src []T) Request {
 }
 
 func allgatherv[T any](t *team, dst *Blocks[T], src []T) error {
-	counts, err := allCounts(t, len(src))
+	counts, err := allCounts(t, len(src), bytesOf(src))
 	if err != nil {
 		return err
 	}
@@ -144,12 +145,13 @@ func allgatherv[T any](t *team, dst *Blocks[T], src []T) error {
 	return t.Allgatherv(&blocks, bytesOf(src))
 }
 
-// allCounts returns every rank's n, for the length of the collective.
-func allCounts(t *team, n int) ([]int, error) {
+// allCounts returns every rank's n, for the length of the collective. For next, see
+// [collective.Team.AllgatherCounts].
+func allCounts(t *team, n int, next []byte) ([]int, error) {
 	counts := scratch[int](t, t.Size())
 	own := counts[t.Rank():][:1]
 	own[0] = n
-	return counts, t.AllgatherCounts(bytesOf(counts), bytesOf(own))
+	return counts, t.AllgatherCounts(bytesOf(counts), bytesOf(own), next)
 }
 
 // Alltoallv is [Alltoall] for blocks of any length. dst may be src, which takes a
@@ -191,7 +193,7 @@ func alltoallv[T any](t *team, dst, src *Blocks[T]) error {
 	}
 	out := varied(t, &from)
 	if dst.Counts == nil {
-		return t.AlltoallvInto(func() (collective.Blocks, error) { return arriving(t, dst, src.Counts[t.Rank()]) }, &out)
+		return t.AlltoallvInto(func() (collective.Blocks, error) { return arriving(t, dst, src.Counts[t.Rank()], false) }, &out)
 	}
 	in := varied(t, dst)
 	return t.Alltoallv(&in, &out)

@@ -13,7 +13,7 @@ func (t *Team) Allgather(dst, src []byte) error {
 		blocks := equal(dst, n)
 		return t.allgatherBlocks(&blocks, src)
 	}
-	if t.size <= 2 || t.perNode == 1 && n < longBlock || len(dst) <= shortAllgather || t.layered() && n <= shortBlock {
+	if t.size <= 2 || t.perNode == 1 && n < longBlock || len(dst) <= t.limit(shortAllgather) || t.layered() && n <= shortBlock {
 		return t.allgatherShort(dst, src)
 	}
 	if err := t.agreeAll(n, func() error { return t.allgatherShort(nil, nil) }); err != nil {
@@ -64,9 +64,13 @@ func (t *Team) allgatherShort(dst, src []byte) error {
 	return node.bcastTree(dst, 0)
 }
 
-// Allgatherv is Allgather for blocks of any length, on which the ranks agree. Their
-// places in dst may differ from rank to rank.
+// Allgatherv is Allgather for blocks of any length, on which the ranks have just agreed
+// by [Team.AllgatherCounts]. Their places in dst may differ from rank to rank.
 func (t *Team) Allgatherv(dst *Blocks, src []byte) error {
+	if t.board != nil && dst.longest() <= mostRider {
+		t.takeRiders(dst)
+		return nil
+	}
 	if t.board != nil || dst.packed() || dst.longest() >= longBlock {
 		return t.allgatherBlocks(dst, src)
 	}
@@ -119,11 +123,15 @@ func (t *Team) allgatherRing(dst *Blocks, own []byte) error {
 
 // allgatherBruck is Bruck's algorithm, on packed blocks that are already in their
 // final places: each rank holds a run of blocks from its own upwards, and doubles
-// it. A run that wraps round takes two messages.
+// it. A run that wraps round takes two messages, which pairs avoid (recursive doubling).
 func (t *Team) allgatherBruck(b *Blocks) error {
 	for d := 1; d < t.size; d *= 2 {
 		n, source, dest := min(d, t.size-d), t.ahead(d), t.ahead(-d)
 		in, out := span{source, min(source+n, t.size)}, span{t.rank, min(t.rank+n, t.size)}
+		if t.paired() {
+			source, dest = t.rank^d, t.rank^d
+			in, out = span{source &^ (d - 1), source&^(d-1) + d}, span{t.rank &^ (d - 1), t.rank&^(d-1) + d}
+		}
 		if err := t.exchange(b.run(in), source, b.run(out), dest); err != nil {
 			return err
 		}
@@ -145,11 +153,11 @@ func (t *Team) allgatherBruck(b *Blocks) error {
 	return nil
 }
 
-// AllgatherCounts is Allgather for one number per rank, whatever the round's
-// elements. Another operation may follow in the round.
-func (t *Team) AllgatherCounts(dst, src []byte) error {
+// AllgatherCounts is Allgather for one word per rank, whatever the round's elements.
+// Another operation may follow in the round. If that is Allgatherv, next is its src.
+func (t *Team) AllgatherCounts(dst, src, next []byte) error {
 	if t.board != nil {
-		return t.Allgather(dst, src)
+		return t.swapCounts(dst, src, next)
 	}
 	return t.allgatherShort(dst, src)
 }

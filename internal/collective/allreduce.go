@@ -10,11 +10,14 @@ func (t *Team) Allreduce(dst, src []byte, op Op) error {
 	switch {
 	case t.board != nil && t.size*len(src) <= directReduce:
 		return t.allreduceDirect(dst, src, op)
-	case t.board == nil && len(src) <= shortReduce:
+	case t.board == nil && len(src) <= t.limit(shortReduce):
 		return t.allreduceShort(dst, src, op)
-	}
-	if err := t.agreeAll(len(src), func() error { return t.allreduceShort(nil, nil, nil) }); err != nil {
-		return err
+	case t.fills(len(src)) && (t.leaderless() || t.local() && !t.flies(min(len(src), t.segment()))):
+		t.vouch(len(src))
+	default:
+		if err := t.agreeAll(len(src), func() error { return t.allreduceShort(nil, nil, nil) }); err != nil {
+			return err
+		}
 	}
 	for at, n := 0, t.segment(); at < len(src); at += n {
 		if err := t.allreduceLong(clip(dst, at, n), clip(src, at, n), op); err != nil {
@@ -47,10 +50,15 @@ func (t *Team) allreduceShort(dst, src []byte, op Op) error {
 	return node.bcastTree(dst, 0)
 }
 
+// flies reports whether a segment of n bytes takes a butterfly. Where ranks pair up
+// first, that moves twice the bytes that it must.
+func (t *Team) flies(n int) bool {
+	return !t.layered() && t.board == nil && (t.paired() || n < t.size*leastPiece)
+}
+
 func (t *Team) allreduceLong(dst, src []byte, op Op) error {
-	// Where ranks pair up first, a butterfly moves twice the bytes that it must.
-	if !t.layered() && t.board == nil && (t.size&(t.size-1) == 0 || len(src) < t.size*leastPiece) {
-		return t.butterfly(dst, src, op, shortReduce)
+	if t.flies(len(src)) {
+		return t.butterfly(dst, src, op, t.limit(shortReduce))
 	}
 	inner := *t
 	if t.layered() {
@@ -132,7 +140,7 @@ func (w *wing) fly(dst, src []byte, op Op, bit int) error {
 		return nil
 	}
 	peer := w.partner(bit)
-	if len(src) <= w.halveAbove {
+	if len(src) <= w.halveAbove || bit == w.depth-1 && len(src) <= t.limit(shortPair) {
 		if err := t.combineWith(peer, op, dst, src, src, w.spare[:len(src)]); err != nil {
 			return err
 		}

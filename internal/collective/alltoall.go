@@ -12,11 +12,14 @@ func (t *Team) Alltoall(dst, src []byte) error {
 		return t.swapBlocks(dst, src, t.rank*n, n)
 	case t.board != nil:
 		return t.alltoallDirect(dst, src, n)
-	case n <= shortAlltoall || t.size <= 2 && n <= alltoallPieces/2:
+	case n <= t.limit(shortAlltoall) || t.size <= 2 && n <= alltoallPieces/2:
 		return t.alltoallShort(dst, src)
-	}
-	if err := t.agreeAll(n, func() error { return t.alltoallShort(nil, nil) }); err != nil {
-		return err
+	case !t.layered() && n < longBlock:
+		t.vouch(n)
+	default:
+		if err := t.agreeAll(n, func() error { return t.alltoallShort(nil, nil) }); err != nil {
+			return err
+		}
 	}
 	if t.layered() && n <= shortBlock {
 		return t.alltoallLanes(dst, src, false)
@@ -45,7 +48,7 @@ func (t *Team) alltoallPiece(dst, src *Blocks) error {
 	}
 	for d := 1; d < t.size; d++ {
 		source, dest := t.ahead(-d), t.ahead(d)
-		if t.size&(t.size-1) == 0 { // In pairs, each rank waits for one other and not two.
+		if t.paired() { // In pairs, each rank waits for one other and not two.
 			source, dest = t.rank^d, t.rank^d
 		}
 		if err := t.exchange(dst.at(source), source, out.at(dest), dest); err != nil {
@@ -54,26 +57,6 @@ func (t *Team) alltoallPiece(dst, src *Blocks) error {
 	}
 	Copy(dst.at(t.rank), out.at(t.rank))
 	return nil
-}
-
-// Alltoallv is Alltoall for blocks of any length, which must not overlap.
-func (t *Team) Alltoallv(dst, src *Blocks) error {
-	t.irecvEach(dst)
-	t.isendEach(src)
-	Copy(dst.at(t.rank), src.at(t.rank))
-	return t.wait(nil)
-}
-
-// AlltoallvInto is Alltoallv for a rank that does not know what it will receive.
-// Once its messages are under way, it gets dst from place, which may call Count.
-func (t *Team) AlltoallvInto(place func() (Blocks, error), src *Blocks) error {
-	t.isendEach(src)
-	dst, err := place()
-	if err == nil {
-		t.irecvEach(&dst)
-		Copy(dst.at(t.rank), src.at(t.rank))
-	}
-	return t.wait(err)
 }
 
 func (t *Team) alltoallShort(dst, src []byte) error {

@@ -32,7 +32,7 @@ func (t *Team) Bcast(buf []byte, root int) error {
 		binomial.perNode = 1
 		return binomial.bcastTree(buf, root)
 	}
-	if len(buf) <= shortBcast || t.size <= 2 {
+	if len(buf) <= t.limit(shortBcast) || t.size <= 2 {
 		return t.bcastTree(buf, root)
 	}
 	if err := t.agree(len(buf), func() error { return t.bcastTree(nil, root) }); err != nil {

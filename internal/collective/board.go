@@ -5,15 +5,14 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/gompi/gompi/internal/contest"
 	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/internal/racesync"
 	"github.com/gompi/gompi/internal/spin"
 	"github.com/gompi/gompi/progress"
 )
 
-// A board is memory that the ranks of a node share, through which their blocking
-// collectives pass without messages.
+// A board is memory that the ranks of a node share, through which their
+// collectives pass without messages, one at a time.
 //
 // The ranks go through numbered steps. In each, every rank publishes a notice, with a
 // payload or without, and then reads those that it needs.
@@ -41,21 +40,20 @@ type board struct {
 	known []uint64
 	floor uint64
 	// cores has each rank's core when last seen, on a crowded board.
-	cores []uint32
-	spreader
-	// records is the first rank's.
-	records map[event]*contest.Record
+	cores     []uint32
+	standings map[event]*standing
 }
 
 const (
 	// boardRanks is how many ranks fit a notice's sleepers.
 	boardRanks = 64
-	// depth is how many steps a rank can be ahead of the others.
-	depth = 16
-	// A payload that does not fit its notice lies in the rank's area: in one of depth
-	// shelves, or else in one of two bays.
-	shelfSize, baySize = 32 << 10, 512 << 10
-	areaSize           = depth*shelfSize + 2*baySize
+	// depth is how many steps a rank can be ahead of the others. It is less with a payload
+	// that does not fit its notice, and so lies in the rank's area: on a shelf, or in a bay.
+	depth, shelves, bays = 128, 16, 2
+	shelfSize, baySize   = 32 << 10, 512 << 10
+	areaSize             = shelves*shelfSize + bays*baySize
+	// coreSteps is how many short steps repay the system call that names a rank's core.
+	coreSteps = 16
 	// wakeTag is far beyond any count of collectives.
 	wakeTag = 1 << 61
 )
@@ -64,7 +62,7 @@ func boardSize(ranks int) int { return (1+depth*ranks)*noticeSize + ranks*areaSi
 
 func newBoard(mem []byte, rank, size int, crowded bool) *board {
 	b := &board{rank: rank, size: size, crowded: crowded, known: make([]uint64, size), cores: make([]uint32, size)}
-	b.records = map[event]*contest.Record{}
+	b.standings = map[event]*standing{}
 	lobbies, mem := overlay[lobby](mem, 1)
 	b.lobby = &lobbies[0]
 	b.notices, b.areas = overlay[notice](mem, depth*size)
@@ -80,9 +78,9 @@ func (b *board) payload(rank, n int) []byte {
 	case n <= len(notice{}.inline):
 		return b.notice(rank, b.step).inline[:n]
 	case n <= shelfSize:
-		at += int(b.step%depth) * shelfSize
+		at += int(b.step%shelves) * shelfSize
 	default:
-		at += depth*shelfSize + int(b.step%2)*baySize
+		at += shelves*shelfSize + int(b.step%bays)*baySize
 	}
 	return b.areas[at : at+n]
 }
@@ -98,7 +96,9 @@ func (t *Team) draft(n int) ([]byte, error) {
 	b.step, b.length = b.step+1, uint64(t.length)
 	ahead := uint64(depth - 1)
 	if n > shelfSize {
-		ahead = 1
+		ahead = bays - 1
+	} else if n > len(notice{}.inline) {
+		ahead = shelves - 1
 	}
 	if b.floor+ahead < b.step {
 		if err := t.catchUp(b.step-ahead, b.step-(ahead+1)/2); err != nil {
@@ -134,10 +134,7 @@ func (t *Team) publish() error { return t.publishAs(t.wire.Signature) }
 func (t *Team) publishAs(signature uint32) error {
 	b := t.board
 	n := b.notice(b.rank, b.step)
-	if b.crowded {
-		if b.step%spreadSteps == 0 {
-			b.spread()
-		}
+	if b.crowded && (b.step%coreSteps == 0 || b.length > shelfSize) {
 		b.cores[b.rank] = spin.Core()
 	}
 	n.length, n.signature, n.core = b.length, signature, b.cores[b.rank]

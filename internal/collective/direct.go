@@ -121,16 +121,18 @@ func (t *Team) swapBlocks(dst, src []byte, at, n int) error {
 // allgatherDirect fills the others' blocks of dst, while they get own.
 func (t *Team) allgatherDirect(dst *Blocks, own []byte) error {
 	for at, end := 0, dst.longest(); at == 0 || at < end; at += baySize {
-		if err := t.swap(clip(own, at, baySize)); err != nil {
+		if err := t.post(clip(own, at, baySize)); err != nil {
 			return err
 		}
-		for rank := range t.size {
-			piece := clip(dst.at(rank), at, baySize)
-			if rank != t.rank {
-				t.copyOut(piece, t.shown(rank, len(piece), 0, len(piece)), nil, len(dst.buf))
-			} else if len(piece) > 0 && &piece[0] != &own[at] {
-				t.copyOut(piece, clip(own, at, baySize), clip(own, at+baySize, baySize), len(dst.buf))
-			}
+		if piece := clip(dst.at(t.rank), at, baySize); len(piece) > 0 && &piece[0] != &own[at] {
+			t.copyOut(piece, clip(own, at, baySize), clip(own, at+baySize, baySize), len(dst.buf))
+		}
+		if err := t.readAll(); err != nil {
+			return err
+		}
+		for d := 1; d < t.size; d++ {
+			piece := clip(dst.at(t.ahead(d)), at, baySize)
+			t.copyOut(piece, t.shown(t.ahead(d), len(piece), 0, len(piece)), nil, len(dst.buf))
 		}
 	}
 	return nil

@@ -41,39 +41,6 @@ func (t *Team) gatherShort(dst, src []byte, root int) (err error) {
 	return t.send(dst, parent)
 }
 
-// Gatherv is Gather for blocks of any length. Only root uses dst.
-func (t *Team) Gatherv(dst *Blocks, src []byte, root int) error {
-	if t.rank != root {
-		return t.send(src, root)
-	}
-	t.irecvEach(dst)
-	Copy(dst.at(root), src)
-	return t.wait(nil)
-}
-
-// irecvEach starts to receive the block of each other rank.
-func (t *Team) irecvEach(dst *Blocks) {
-	for d := 1; d < t.size; d++ {
-		source := t.ahead(-d)
-		t.irecv(dst.at(source), source)
-	}
-}
-
-// isendEach starts to send each other rank its block.
-func (t *Team) isendEach(src *Blocks) {
-	for d := 1; d < t.size; d++ {
-		dest := t.ahead(d)
-		t.isend(src.at(dest), dest)
-	}
-}
-
-// Count returns the number of elements that source has for the caller in a Gatherv,
-// Scatterv or Alltoallv.
-func (t *Team) Count(source int) (int, error) {
-	n, err := t.probe(source)
-	return n / t.unit, err
-}
-
 // Scatter fills each rank's dst from its block of root's src.
 func (t *Team) Scatter(dst, src []byte, root int) error {
 	if t.contested(len(dst)) {
@@ -124,14 +91,4 @@ func (t *Team) scatterTree(buf []byte, first, n, root int) (err error) {
 		}
 	}
 	return t.wait(err)
-}
-
-// Scatterv is Scatter for blocks of any length. Only root uses src.
-func (t *Team) Scatterv(dst []byte, src *Blocks, root int) error {
-	if t.rank != root {
-		return t.recv(dst, root)
-	}
-	t.isendEach(src)
-	Copy(dst, src.at(root))
-	return t.wait(nil)
 }

@@ -47,6 +47,17 @@ func (h *Halls) provide(e *progress.Engine, ranks int) []byte {
 	return mem
 }
 
+func suitsBoards(ch *progress.Channel, node int) bool {
+	dear, _ := ch.Engine().Dear()
+	return node > 1 && node <= boardRanks && ch.Group().Width() == 1 && !dear
+}
+
+// MayBoard reports whether a collective may pass wholly through a board. All ranks get
+// the same answer.
+func MayBoard(ch *progress.Channel, tag, node int) bool {
+	return tag >= boardAfter && node == len(ch.Group().Members) && suitsBoards(ch, node)
+}
+
 // WantsBoard reports whether the collective that has just begun must first call
 // [Round.MakeBoard]. All ranks get the same answer.
 func (r *Round) WantsBoard() bool { return r.board == nil && r.tag >= max(r.boardDue, boardAfter) }
@@ -54,7 +65,7 @@ func (r *Round) WantsBoard() bool { return r.board == nil && r.tag >= max(r.boar
 // MakeBoard gives each node a board if all its ranks can map it.
 func (r *Round) MakeBoard(e *progress.Engine, h *Halls) error {
 	t := &r.all
-	if t.perNode == 1 || t.perNode > boardRanks || r.ch.Group().Width() > 1 {
+	if !suitsBoards(r.ch, t.perNode) {
 		r.boardDue = wakeTag
 		return nil
 	}

@@ -100,6 +100,10 @@ func (t *Team) share(buf []byte) Blocks {
 	return equal(buf, (len(buf)/t.unit+t.size-1)/t.size*t.unit)
 }
 
+// fills reports whether the shares of n bytes, and of its segments, are sure to leave
+// none empty.
+func (t *Team) fills(n int) bool { return min(n, t.segment())/t.unit/t.size >= t.size }
+
 func (b *Blocks) at(rank int) []byte {
 	if b.counts == nil {
 		return clip(b.buf, rank*b.step, b.size)

@@ -6,11 +6,21 @@ func (t *Team) Reduce(dst, src []byte, op Op, root int) error {
 		return t.contest("Reduce", func() error { return t.Reduce(dst, src, op, root) })
 	}
 	switch {
-	case t.board != nil && t.deals() && (t.size <= 4 || len(src) <= longBlock):
+	case t.board != nil && t.deals() && (t.size <= 4 || len(src) <= rootReduce):
 		return t.reduceDirect(dst, src, op, root)
 	case t.board != nil:
-	case len(src) <= max(shortReduce, t.size/t.perNode*shortBlock):
+	case len(src) <= max(t.limit(shortReduce), t.size/t.perNode*shortBlock):
 		return t.reduceTree(dst, src, op, root)
+	case t.size <= 3 || !t.layered() && t.dear() && len(src) <= t.size*leastPiece: // Pieces pass up a tree.
+		t.vouch(len(src))
+		for at, n := 0, t.whole(t.limit(pipePiece)); at < len(src); at += n {
+			if err := t.reduceTree(clip(dst, at, n), clip(src, at, n), op, root); err != nil {
+				return err
+			}
+		}
+		return nil
+	case !t.layered() && t.fills(len(src)):
+		t.vouch(len(src))
 	default:
 		if err := t.agree(len(src), func() error { return t.reduceTree(nil, nil, nil, root) }); err != nil {
 			return err
@@ -101,15 +111,16 @@ func (t *Team) ReduceScatter(dst, src []byte, op Op) error {
 	if t.contested(n) {
 		return t.contest("ReduceScatter", func() error { return t.ReduceScatter(dst, src, op) })
 	}
-	if t.board == nil && (len(src) <= shortReduce || n <= shortAlltoall) {
+	if t.board == nil && (len(src) <= t.limit(shortReduce) || n <= shortAlltoall.cheap) {
 		return t.reduceScatterShort(dst, src, op)
+	}
+	if !t.layered() {
+		t.vouch(n)
+		blocks := equal(src, n)
+		return t.ReduceScatterv(dst, &blocks, op)
 	}
 	if err := t.agreeAll(n, func() error { return t.reduceScatterShort(nil, nil, nil) }); err != nil {
 		return err
-	}
-	if !t.layered() {
-		blocks := equal(src, n)
-		return t.ReduceScatterv(dst, &blocks, op)
 	}
 
 	defer t.restore(t.used)

@@ -1,18 +1,16 @@
 package collective
 
-import "github.com/gompi/gompi/internal/quick"
-
 // Scan sets each rank's dst, which may be src, to the reduction of src on the ranks
 // below it and, if inclusive, on itself. If that is none, dst stays as it is.
 //
 // A shallow team groups its operands from the left, as long scans of any team do.
 func (t *Team) Scan(dst, src []byte, op Op, inclusive bool) error {
-	if t.shallow() && t.contested(len(src)) {
+	if t.contested(len(src)) && t.shallow() {
 		return t.contest("Scan", func() error { return t.Scan(dst, src, op, inclusive) })
 	}
 	switch {
 	case t.board == nil || !t.shallow():
-	case t.size*len(src) <= shortReduce:
+	case t.size*len(src) <= directScan:
 		return t.scanDirect(dst, src, op, inclusive)
 	case t.deals():
 		return t.scanDirectChain(dst, src, op, inclusive)
@@ -24,10 +22,13 @@ func (t *Team) Scan(dst, src []byte, op Op, inclusive bool) error {
 	if len(src) <= max(2*leastPiece, t.size*leastPiece/4) {
 		return t.scanShort(dst, src, op, inclusive)
 	}
+	if t.shallow() {
+		t.vouch(len(src))
+	}
 	if err := t.agree(len(src), func() error { return t.scanShort(nil, nil, nil, inclusive) }); err != nil {
 		return err
 	}
-	return t.scanChain(dst, src, op, inclusive, t.whole(min(max(len(src)/t.size, leastPiece), quick.Piece)))
+	return t.scanChain(dst, src, op, inclusive, t.whole(min(max(len(src)/t.size, t.limit(scanPiece)), t.limit(pipePiece))))
 }
 
 func (t *Team) scanShort(dst, src []byte, op Op, inclusive bool) error {
@@ -40,6 +41,7 @@ func (t *Team) scanShort(dst, src []byte, op Op, inclusive bool) error {
 // scanChain is a pipeline through the ranks in order, which leaves each node once.
 func (t *Team) scanChain(dst, src []byte, op Op, inclusive bool, piece int) error {
 	defer t.restore(t.used)
+	piece = min(piece, max(len(src), 1))
 	below, total := t.Scratch(piece), t.Scratch(piece)
 	for at := 0; at == 0 || at < len(src); at += piece {
 		out, own := clip(dst, at, piece), clip(src, at, piece)
@@ -47,10 +49,14 @@ func (t *Team) scanChain(dst, src []byte, op Op, inclusive bool, piece int) erro
 			return err
 		}
 	}
-	return t.wait(nil)
+	if err := t.wait(nil); err != nil || t.rank > 0 || !inclusive {
+		return err
+	}
+	Copy(dst, src)
+	return nil
 }
 
-// scanPiece may leave the send of its total in progress.
+// scanPiece may leave the send of its total in progress. The first rank leaves dst.
 func (t *Team) scanPiece(dst, src, below, total []byte, op Op, inclusive bool) (err error) {
 	if t.rank > 0 {
 		err = t.take(below, t.rank-1)
@@ -61,15 +67,10 @@ func (t *Team) scanPiece(dst, src, below, total []byte, op Op, inclusive bool) (
 	if inclusive {
 		total = dst
 	}
-	switch {
-	case t.rank > 0:
-		if t.combine(op, total, below, src); !inclusive {
-			Copy(dst, below)
-		}
-	case inclusive:
-		Copy(total, src)
-	default:
+	if t.rank == 0 {
 		total = src
+	} else if t.combine(op, total, below, src); !inclusive {
+		Copy(dst, below)
 	}
 	if t.rank+1 < t.size {
 		return t.give(total, t.rank+1)

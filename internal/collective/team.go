@@ -61,6 +61,25 @@ func (t *Team) local() bool { return t.perNode == t.size }
 // layered reports whether it has several nodes of several ranks.
 func (t *Team) layered() bool { return t.perNode != 1 && !t.local() }
 
+// paired reports whether the size is a power of two.
+func (t *Team) paired() bool { return t.size&(t.size-1) == 0 }
+
+// dear reports whether the team's messages cost system calls.
+func (t *Team) dear() bool {
+	if t.local() {
+		return t.dearNear
+	}
+	return t.dearFar
+}
+
+// limit returns the limit for the team's messages.
+func (t *Team) limit(l limit) int {
+	if t.dear() {
+		return l.dear
+	}
+	return l.cheap
+}
+
 // leaderless reports whether short operations gain nothing by passing through the
 // first rank of each node.
 func (t *Team) leaderless() bool { return t.perNode == 1 || t.size == 2 }

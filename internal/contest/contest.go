@@ -44,6 +44,9 @@ func (r *Record) Choose(methods int) int {
 	return r.best
 }
 
+// Trying reports whether the latest choice was a trial.
+func (r *Record) Trying() bool { return r.trialLeft > 0 }
+
 // Note records a round. Costs are running means, but interruptions only ever add
 // time: very bad news is discounted, and very good news believed at once.
 func (r *Record) Note(m int, cost float64) {

@@ -46,7 +46,7 @@ func (n Network) Listen(port uint16) (net.Listener, []netip.AddrPort, error) {
 	if n.Outside && n.Interface == "" {
 		local = fmt.Sprint(":", port)
 	}
-	config := net.ListenConfig{KeepAlive: -1, KeepAliveConfig: n.keepAlive()}
+	config := net.ListenConfig{KeepAlive: -1, KeepAliveConfig: n.keepAlive(), Control: tuneLoopback}
 	config.SetMultipathTCP(false)
 	listener, err := config.Listen(context.Background(), "tcp", local)
 	if err != nil {
@@ -111,7 +111,7 @@ func (n Network) Dial(ctx context.Context, remote []netip.AddrPort, handshake fu
 }
 
 func (n Network) attempt(ctx context.Context, address netip.AddrPort, handshake func(net.Conn) error) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: n.Silence, KeepAlive: -1, KeepAliveConfig: n.keepAlive()}
+	dialer := net.Dialer{Timeout: n.Silence, KeepAlive: -1, KeepAliveConfig: n.keepAlive(), Control: tuneLoopback}
 	conn, err := dialer.DialContext(ctx, "tcp", address.String())
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return nil, op.Err // The caller names the address.

@@ -14,25 +14,21 @@ func Core() uint32 {
 	return core
 }
 
-// MoveToEmptier moves the caller from its core to the one with the least load among
-// those that it may use, if that evens them out. Its affinity stays as it was.
-func MoveToEmptier(own uint32, load func(core uint32) int) (moved bool) {
+// MoveToCore moves the caller to the nth of the cores that it may use, counting round
+// from zero, unless it is there. Its affinity stays as it was.
+func MoveToCore(n int) (moved bool) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var allowed, target unix.CPUSet
 	if unix.SchedGetaffinity(0, &allowed) != nil {
 		return false
 	}
-	least := load(own) - 1
-	for core, left := 0, allowed.Count(); left > 0; core++ {
-		if !allowed.IsSet(core) {
-			continue
-		}
-		if left--; load(uint32(core)) < least {
-			least = load(uint32(core))
-			target.Zero()
-			target.Set(core)
+	core := -1
+	for n %= allowed.Count(); n >= 0; {
+		if core++; allowed.IsSet(core) {
+			n--
 		}
 	}
-	return target.Count() > 0 && unix.SchedSetaffinity(0, &target) == nil && unix.SchedSetaffinity(0, &allowed) == nil
+	target.Set(core)
+	return uint32(core) != Core() && unix.SchedSetaffinity(0, &target) == nil && unix.SchedSetaffinity(0, &allowed) == nil
 }

@@ -13,7 +13,7 @@ const (
 	hotStreak = 8
 	// pace is the time between reads of the hot connection while at least
 	// pacedSize bytes of a piece, which take about as long, are missing.
-	pace, pacedSize = 40 * time.Microsecond, 256 << 10
+	pace, pacedSize = 20 * time.Microsecond, 256 << 10
 	// scanEvery is how often a busy hot connection lets the others be scanned.
 	scanEvery = 4
 	// scanBatch bounds the connections that one scan reports.

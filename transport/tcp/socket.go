@@ -29,9 +29,6 @@ func detach(conn *net.TCPConn) (socket, error) {
 	if err := errors.Join(err, os.NewSyscallError("dup", dupErr)); err != nil {
 		return 0, err
 	}
-	if conn.RemoteAddr().(*net.TCPAddr).IP.Equal(conn.LocalAddr().(*net.TCPAddr).IP) {
-		tuneLoopback(fd)
-	}
 	return socket(fd), nil
 }
 

@@ -6,13 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tuneLoopback picks the plainest congestion control, which any user may.
-// Loopback has no congestion, and pacing, as by BBR, only costs bandwidth.
-// The system's choice stays if this fails.
-func tuneLoopback(fd int) {
-	_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
-}
-
 // unansweredFor returns how long the peer's host has been silent, if it has been
 // asked several times in vain, and otherwise zero.
 func (s socket) unansweredFor() time.Duration {

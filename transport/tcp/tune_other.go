@@ -4,8 +4,6 @@ package tcp
 
 import "time"
 
-func tuneLoopback(int) {}
-
 // unansweredFor leaves a silent host to the system's own limits.
 func (socket) unansweredFor() time.Duration { return 0 }
 
