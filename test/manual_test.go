@@ -58,6 +58,7 @@ func (b block) isFile() bool { return b.language == "go" && wholeFile.MatchStrin
 var given = map[page]string{
 	"docs/libraries.md": "var (m, t []float64; rows, cols int; config map[string]string; lines []string)",
 	"docs/network.md":   "var env *mpi.Env",
+	"docs/profiling.md": "var (halo *mpi.Comm; assemble func())",
 	"docs/runtimes.md":  "var (data []byte; buf, buf2 []float64)",
 	"docs/settings.md":  "var solve func(*mpi.Comm) error",
 	"docs/streams.md": `var (solve func(*mpi.Comm) error; pack, interior, boundary func() error; s *mpi.Stream

@@ -2,7 +2,6 @@ package test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/gompi/gompi/api/mpi"
 	"github.com/gompi/gompi/internal/racesync"
+	"github.com/gompi/gompi/internal/systest"
 )
 
 // requireAtMost checks the figures that a job printed behind a prefix. Memory
@@ -202,9 +202,8 @@ func descriptors() map[int]string {
 // tidy prints the descriptors that a child would inherit from gompi, and what
 // gompi still holds after closing.
 var tidy = defineMain("tidy", func([]string) {
-	r, w, err := os.Pipe() // Starts the runtime's poller, which has descriptors.
-	check(errors.Join(err, r.Close(), w.Close()))
-	before := descriptors()
+	check(systest.StartRuntime())
+	before, goroutines := descriptors(), runtime.NumGoroutine()
 	env := must(mpi.Init())
 	check(allPairs(env.World(), 100*kib))
 	for fd, target := range descriptors() {
@@ -223,7 +222,7 @@ var tidy = defineMain("tidy", func([]string) {
 			fmt.Print("still mapped: ", line)
 		}
 	}
-	until(func() bool { return runtime.NumGoroutine() == 1 })
+	until(func() bool { return runtime.NumGoroutine() == goroutines })
 })
 
 func TestClosedRankHoldsNothing(t *testing.T) {

@@ -41,7 +41,8 @@ func TestAPILinksLittle(t *testing.T) {
 
 // forTests reports whether a package is one that only tests import.
 func forTests(path string) bool {
-	return strings.HasPrefix(path, module) && strings.HasSuffix(path, "test") && !strings.HasSuffix(path, "/contest")
+	path, ours := strings.CutPrefix(path, module+"/")
+	return ours && (strings.HasPrefix(path, "test/") || strings.HasSuffix(path, "test") && path != "internal/contest")
 }
 
 // mayImport lists, for each top-level directory, those that it may import from.
@@ -75,7 +76,7 @@ func TestImportsRunOneWay(t *testing.T) {
 			if path, ok := strings.CutPrefix(path, module+"/"); ok {
 				to, _, _ := strings.Cut(path, "/")
 				assert.Contains(t, mayImport[from], to, "%s imports %s", paths[0], path)
-				assert.False(t, forTests(path), "%s imports %s", paths[0], path)
+				assert.False(t, forTests(module+"/"+path), "%s imports %s", paths[0], path)
 				edges++
 			}
 		}

@@ -7,6 +7,7 @@ package test
 import (
 	"debug/elf"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gompi/gompi/internal/systest"
 )
 
 // A newcomer types what the manual says, in a directory outside the checkout, with no
@@ -72,6 +75,8 @@ func TestNewcomer(t *testing.T) {
 
 	// A module cache's downloads are laid out as a proxy's files are.
 	proxy := func(cache string) string { return "GOPROXY=file://" + filepath.Join(cache, "cache", "download") }
+	// Building has fetched only a part of the module graph.
+	systest.Need(t, exec.Command("go", "-C", root, "mod", "download").Run())
 	dependencies := goCommand(t, root, "env", "GOMODCACHE")[0]
 	cache, repository := filepath.Join(t.TempDir(), "modules"), t.TempDir()
 

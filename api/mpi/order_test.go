@@ -42,6 +42,46 @@ func checkOrder(t *mpitest.T, c *mpi.Comm, n int) {
 	barrier(t, c)
 }
 
+// Small blocking receives take messages as they arrive, past the matching table.
+func TestSmallWildcardReceivesKeepOrder(t *testing.T) {
+	const n, tags, last = 300, 3, 7
+	for name, probing := range map[string]bool{"alone": false, "beside a probe": true} {
+		t.Run(name, func(t *testing.T) {
+			mpitest.Run(t, 3, func(t *mpitest.T, c *mpi.Comm) {
+				if c.Rank() != 0 {
+					for i := range n {
+						require.NoError(t, mpi.Send(c, []int{i}, 0, i%tags))
+					}
+					return
+				}
+				t.Parallel(2, func(role int) {
+					if role == 1 {
+						if probing {
+							require.NoError(t, errOf(mpi.Probe[int](c, mpi.AnySource, last)))
+						}
+						return
+					}
+					next, got := make([]int, c.Size()), make([]int, 1)
+					for turn := range 2 * n {
+						source, tag := 1+turn%2, mpi.AnyTag
+						if turn%7 < 4 || next[source] == n {
+							source = mpi.AnySource
+						} else if turn%7 == 4 {
+							tag = next[source] % tags
+						}
+						s, err := mpi.Recv(c, got, source, tag)
+						require.NoError(t, err)
+						require.Equal(t, next[s.Source], got[0])
+						next[s.Source]++
+					}
+					require.NoError(t, mpi.Send(c, got, 0, last))
+				})
+				require.NoError(t, errOf(mpi.Recv(c, []int{0}, 0, last)))
+			})
+		})
+	}
+}
+
 func TestMessagesDoNotOvertake(t *testing.T) {
 	mpitest.Run(t, 4, func(t *mpitest.T, c *mpi.Comm) {
 		checkOrder(t, c, 100)

@@ -75,7 +75,7 @@ func TestSizesAroundChosenThresholds(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			mpitest.Run(t, 2, func(t *mpitest.T, c *mpi.Comm) {
-				exchangeSizes(t, c, 1, sizesAround(0, 32, limits.inline, limits.eager))
+				exchangeSizes(t, c, 1, sizesAround(0, 16, 32, limits.inline, limits.eager))
 			}, mpi.WithInlineLimit(limits.inline), mpi.WithEagerLimit(limits.eager))
 		})
 	}

@@ -61,7 +61,7 @@ func allRows() []row {
 	for i := range rows {
 		rows[i].standard = true
 	}
-	return slices.Concat(rows, goroutineRows(), otherRows(), collectiveRows("shm"), collectiveRows("tcp"))
+	return slices.Concat(rows, goroutineRows(), otherRows(), oddRows(), collectiveRows("shm"), collectiveRows("tcp"))
 }
 
 func standardRows() []row {
@@ -107,6 +107,38 @@ func otherRows() []row {
 		newRow("shm/reducelocal-10", "shm 1 reducelocal n=10", goal(2, 3)),
 		newRow("shm/reducelocal-1e6", "shm 1 reducelocal n=1000000", goal(1, 1.2)),
 	}
+}
+
+// oddRows vary the sizes, buffers, calls and rank counts that the others hold still.
+func oddRows() (rows []row) {
+	for _, c := range []struct{ name, command string }{
+		{"1-byte", "2 echo bytes=1"},
+		{"unaligned", "2 echo bytes=3333 skew=3"},
+		{"100k", "2 echo bytes=100003"},
+		{"256m", "2 echo bytes=268435455 skew=1"},
+		{"fresh", "2 echo bytes=100003 fresh=1"},
+		{"structs", "2 echo bytes=333 records=1"},
+		{"wildcard", "2 echo any=1"},
+		{"context", "2 echo context=1"},
+		{"done", "2 echo done=1"},
+		{"test", "2 echo test=1"},
+		{"probe", "2 echo probe=1"},
+		{"ssend", "2 echo ssend=1"},
+		{"garbage", "2 echo load=1"},
+		{"both-ways", "2 ring bytes=3333"},
+		{"ring-n3", "3 ring"},
+		{"ring-n8", "8 ring bytes=100003"},
+		{"ring-n32", "32 ring"},
+		{"incast-n8", "8 incast any=1"},
+		{"halo", "2 halo"},
+		{"halo-compute", "2 halo part=1"},
+		{"halo-exchange", "2 halo part=2"},
+	} {
+		for _, transport := range []string{"shm", "tcp"} {
+			rows = append(rows, newRow("odd/"+transport+"-"+c.name, transport+" "+c.command, target{}))
+		}
+	}
+	return rows
 }
 
 // goroutineRows set streams against plain communicators, and goroutine ranks against

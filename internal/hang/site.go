@@ -97,10 +97,17 @@ func callName(function string) string {
 	}
 }
 
-// isProgram reports whether a frame is neither gompi's nor the standard library's.
+// sources returns the directory of gompi's files as stacks name it, with a final slash.
+var sources = sync.OnceValue(func() string {
+	_, file, _, _ := runtime.Caller(0)
+	return strings.TrimSuffix(path.Dir(file), "internal/hang")
+})
+
+// isProgram reports whether a frame is neither gompi's nor the standard library's. A
+// closure of gompi's takes its name from where it is inlined, so its file decides.
 func isProgram(f runtime.Frame) bool {
-	if rest, ok := strings.CutPrefix(f.Function, module); ok {
-		top := rest[:max(strings.IndexAny(rest, "/."), 0)]
+	if rest, ok := strings.CutPrefix(f.File, sources()); ok {
+		top, _, _ := strings.Cut(rest, "/")
 		library := []string{"api", "progress", "matching", "packetpool", "transport", "internal"}
 		return !slices.Contains(library, top) || strings.HasSuffix(f.File, "_test.go")
 	}
