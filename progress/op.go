@@ -65,6 +65,8 @@ type op struct {
 	spill     *[]byte
 	small     body
 	signature uint32
+	// serial is the op's number in its home.
+	serial uint16
 
 	extra
 }

@@ -2,7 +2,6 @@ package progress
 
 import (
 	"math"
-	"sync"
 
 	"github.com/gompi/gompi/internal/proc"
 	"github.com/gompi/gompi/internal/racesync"
@@ -17,8 +16,7 @@ const (
 )
 
 // An opList recycles the ops of one device and processor, at a fraction of a
-// [sync.Pool]'s cost. It overflows to one in whole chains, which lets the collector
-// have what a burst left behind.
+// sync.Pool's cost.
 type opList struct {
 	// stock is for the processor alone, which takes from it with no lock.
 	stock *op
@@ -28,8 +26,10 @@ type opList struct {
 	head *op
 	// room is how many more ops it takes to overflow.
 	room     int
-	overflow sync.Pool
-	_        [64]byte
+	overflow opStore
+	// made counts its ops, in wrapping arithmetic.
+	made uint16
+	_    [64]byte
 }
 
 // newOp returns an op with no extra field set.
@@ -52,21 +52,17 @@ func (d *device) newOp() *op {
 func (d *device) restock(id int) *op {
 	l, stocks := &d.ops[id%len(d.ops)], id < len(d.ops) && !racesync.Enabled
 	l.lock.Lock()
-	if l.head == nil {
-		l.room = opBatch
-		if l.head, _ = l.overflow.Get().(*op); l.head != nil {
-			l.room = -1 // The chain is as long as when it overflowed.
-		}
-	}
-	o := l.head
-	if o == nil || stocks && l.room > opBatch-leastRestock {
+	if (l.head == nil || stocks && l.room > opBatch-leastRestock) && !l.refill() {
+		serial := l.made
+		l.made++
 		l.lock.Unlock()
-		o = &op{dev: d, home: l}
+		o := &op{dev: d, home: l, serial: serial}
 		if o.entry.Value = o; d.engine.settings.Check {
 			d.engine.ledger.add(o)
 		}
 		return o
 	}
+	o := l.head
 	l.head = o.next
 	l.room++
 	if stocks {
@@ -77,6 +73,17 @@ func (d *device) restock(id int) *op {
 	}
 	l.lock.Unlock()
 	return o
+}
+
+// refill adds stored ops to a list that is short, and reports whether there were any.
+func (l *opList) refill() bool {
+	end := &l.head
+	for l.room = opBatch; *end != nil; l.room-- {
+		end = &(*end).next
+	}
+	n := l.overflow.take(end, l.room)
+	l.room -= n
+	return n > 0
 }
 
 // put recycles o, which has no extra field set, and advances it to its next use.
@@ -93,7 +100,7 @@ func (l *opList) put(o *op) {
 // unlock ends a series of puts.
 func (l *opList) unlock() {
 	if l.room < 0 {
-		l.overflow.Put(l.head)
+		l.overflow.put(l.head)
 		l.head, l.room = nil, opBatch
 	}
 	l.lock.Unlock()
