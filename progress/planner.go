@@ -51,8 +51,12 @@ func (l *link) fragmentSize(size int) int {
 	return min(max(size/16&^63, 8<<10), 32<<10, l.limits.Send)
 }
 
-// roundBytes is the size at which a round takes no more transfers.
-const roundBytes = 4 << 20
+const (
+	// roundBytes is the size at which a round takes no more transfers.
+	roundBytes = 4 << 20
+	// coldBytes of a link's fragments go untimed: they fault in the back end's buffers.
+	coldBytes = 2 << 20
+)
 
 // A planner chooses how a link's inbound messages move, by timing them. On one
 // host no method always wins: it depends on how far apart the two cores are at
@@ -65,6 +69,8 @@ type planner struct {
 	// deferred[next:] wait for a round.
 	deferred []*transfer
 	next     int
+	// warmed counts the bytes of fragments, up to coldBytes.
+	warmed int
 
 	// The current round, if active is not zero.
 	active, bytes int
@@ -114,7 +120,11 @@ func (l *link) planned() {
 	if p.active--; p.active > 0 {
 		return
 	}
-	p.record.Note(int(p.method), float64(proc.Now()-p.began)/float64(p.bytes))
+	if p.method == byFragments && p.warmed < coldBytes {
+		p.warmed += p.bytes
+	} else {
+		p.record.Note(int(p.method), float64(proc.Now()-p.began)/float64(p.bytes))
+	}
 	for p.next < len(p.deferred) && l.joinRound(p.deferred[p.next]) {
 		p.next++
 	}

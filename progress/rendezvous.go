@@ -3,6 +3,7 @@ package progress
 import (
 	"errors"
 
+	"github.com/gompi/gompi/internal/quick"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -263,7 +264,8 @@ func (l *link) data(id, offset uint64, fragment []byte) bool {
 		return false
 	}
 	t.claim()
-	l.advance(t, copy(t.op.buf[offset:], fragment))
+	quick.Bulk(t.op.buf[offset:], fragment)
+	l.advance(t, len(fragment))
 	return true
 }
 

@@ -25,7 +25,7 @@ const (
 func (r *ring) write(to, payload []byte) uint32 {
 	if len(payload) >= longPayload {
 		if r.long++; r.long%timedEvery == 0 {
-			copy(to, payload)
+			quick.Bulk(to, payload)
 			return outside | timed
 		}
 		if r.distant.Load() != 0 {
@@ -33,7 +33,7 @@ func (r *ring) write(to, payload []byte) uint32 {
 			return outside
 		}
 	}
-	copy(to, payload)
+	quick.Bulk(to, payload)
 	return outside
 }
 
