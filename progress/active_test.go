@@ -75,7 +75,9 @@ func TestBadPostsAreRefused(t *testing.T) {
 			"protocol": with(9, r.active(nil, progress.Target{})),
 			"send":     func(o progress.PostOptions) (progress.Outcome, error) { return r.PostSend(nil, 1, 0, o) },
 			"receive":  func(o progress.PostOptions) (progress.Outcome, error) { return r.PostRecv(large, 0, -5, o) },
-			"no place": func(progress.PostOptions) (progress.Outcome, error) { return r.PostRecv(nil, 0, 0, progress.PostOptions{}) },
+			"no place": func(progress.PostOptions) (progress.Outcome, error) {
+				return r.PostRecv(nil, 0, 0, progress.PostOptions{})
+			},
 		} {
 			require.ErrorIs(r.t, r.try(post), progress.ErrArgument, name)
 		}

@@ -15,9 +15,9 @@ const holdCore = 10 * time.Microsecond
 // SharesCores reports whether the processes of this host's ranks outnumber its cores.
 func (e *Engine) SharesCores() bool { return e.sharesCores }
 
-// Dear reports whether a message costs system calls, within this host and between
+// CallsKernel reports whether a message costs system calls, within this host and between
 // hosts. The first is the same on all ranks of a host, and the second on all.
-func (e *Engine) Dear() (near, far bool) {
+func (e *Engine) CallsKernel() (near, far bool) {
 	ports := e.devices[0].ports
 	return ports[0].limits.DearPolls, ports[len(ports)-1].limits.DearPolls
 }

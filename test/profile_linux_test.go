@@ -65,11 +65,11 @@ func TestProfileOutlivesRankZero(t *testing.T) {
 	s := spreadOver([]netns{h[0], h[0]}, "127.0.0.1", ring, "wait").start("GOMPI_PROFILE=" + dir)
 	until(func() bool {
 		_, err := os.Stat(filepath.Join(dir, "profile.json"))
-		return err == nil && sentBy(readProfile(dir), 1) == ringRounds*ringBytes
+		return err == nil && sentBy(readProfile(dir).Ranks[1]) == ringRounds*ringBytes
 	})
 	require.NoError(t, s[0].Process.Kill())
 	s.end(false)
-	assert.EqualValues(t, ringRounds*ringBytes, sentBy(readProfile(dir), 1))
+	assert.EqualValues(t, ringRounds*ringBytes, sentBy(readProfile(dir).Ranks[1]))
 }
 
 // In lose, rank 0 sends over a cable that is out, until it has had to try again.

@@ -35,7 +35,7 @@ var ring = define("ring", func(world *mpi.Comm, args []string) error {
 		case "error":
 			return os.ErrInvalid
 		case "kill":
-			until(func() bool { return sentBy(readProfile(args[1]), 1) == ringRounds*ringBytes })
+			until(func() bool { return sentBy(readProfile(args[1]).Ranks[1]) == ringRounds*ringBytes })
 			killSelf()
 		}
 	}
@@ -49,8 +49,8 @@ func readProfile(dir string) *profile.Profile {
 	return must(profile.Read(f))
 }
 
-func sentBy(p *profile.Profile, rank int) (bytes int64) {
-	for _, peer := range p.Ranks[rank].Peers {
+func sentBy(rank profile.Rank) (bytes int64) {
+	for _, peer := range rank.Peers {
 		bytes += peer.Sent
 	}
 	return bytes
@@ -116,7 +116,7 @@ func TestFailedJobLeavesItsProfile(t *testing.T) {
 			p := readProfile(dir)
 			assert.Equal(t, want.failure, p.Failure)
 			assert.Equal(t, want.state, p.Ranks[1].State)
-			assert.EqualValues(t, ringRounds*ringBytes, sentBy(p, 1))
+			assert.EqualValues(t, ringRounds*ringBytes, sentBy(p.Ranks[1]))
 			assert.Contains(t, string(must(os.ReadFile(filepath.Join(dir, "report.html")))), want.failure)
 			assert.Contains(t, string(must(os.ReadFile(filepath.Join(dir, "trace.json")))), "Sendrecv")
 		})

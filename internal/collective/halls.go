@@ -48,7 +48,7 @@ func (h *Halls) provide(e *progress.Engine, ranks int) []byte {
 }
 
 func suitsBoards(ch *progress.Channel, node int) bool {
-	dear, _ := ch.Engine().Dear()
+	dear, _ := ch.Engine().CallsKernel()
 	return node > 1 && node <= boardRanks && ch.Group().Width() == 1 && !dear
 }
 

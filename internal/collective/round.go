@@ -58,7 +58,7 @@ func (r *Round) Begin(ch *progress.Channel, tag, node, unit int, signature uint3
 		g := ch.Group()
 		r.ch, r.wire = ch, progress.Type{Name: "the collective's", Size: 1}
 		r.part = r.wire
-		r.dearNear, r.dearFar = ch.Engine().Dear()
+		r.dearNear, r.dearFar = ch.Engine().CallsKernel()
 		r.all = Team{Round: r, rank: g.Rank, size: len(g.Members), stride: 1, perNode: node}
 	}
 	r.tag, r.unit = tag, unit
