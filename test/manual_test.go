@@ -133,3 +133,33 @@ func TestManualCompiles(t *testing.T) {
 		}
 	}
 }
+
+var (
+	link        = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
+)
+
+func (p page) prose() string { return fenced.ReplaceAllString(p.text(), "") }
+
+func (p page) anchors() (anchors []string) {
+	for _, m := range heading.FindAllStringSubmatch(p.prose(), -1) {
+		anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
+	}
+	return anchors
+}
+
+func TestManualLinks(t *testing.T) {
+	code := regexp.MustCompile("`[^`]*`")
+	for _, p := range manual() {
+		for _, m := range link.FindAllStringSubmatch(code.ReplaceAllString(p.prose(), ""), -1) {
+			target := p
+			if m[1] != "" {
+				target = page(filepath.Join(filepath.Dir(string(p)), m[1]))
+			}
+			if _, err := os.Stat(filepath.Join(root, string(target))); assert.NoError(t, err, "a link in %s", p) && m[2] != "" {
+				assert.Contains(t, target.anchors(), m[2], "a link from %s to %s", p, target)
+			}
+		}
+	}
+}
