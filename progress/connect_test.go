@@ -73,7 +73,7 @@ func TestThresholdsAreVisibleAndSettable(t *testing.T) {
 		"the back end's":        {"auto", nil, Thresholds{Inline: 32, Eager: 32 << 10}},
 		"options":               {"auto", []Option{WithInlineLimit(8), WithEagerLimit(100)}, Thresholds{8, 100}},
 		"variable":              {"2K", nil, Thresholds{32, 2 << 10}},
-		"option over variable":  {"2K", []Option{WithEagerLimit(maxEager)}, Thresholds{32, maxEager}},
+		"option over variable":  {"2K", []Option{WithEagerLimit(maxEager)}, Thresholds{32, 64 << 10}},
 		"inline within eager":   {"auto", []Option{WithEagerLimit(4)}, Thresholds{4, 4}},
 		"inline within a slot":  {"auto", []Option{WithInlineLimit(1000)}, Thresholds{32, 32 << 10}},
 		"everything rendezvous": {"0", nil, Thresholds{}},

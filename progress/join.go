@@ -90,7 +90,7 @@ func abandon(job bootstrap.Job, err error) error {
 func start(job bootstrap.Job, s settings.Settings, c candidates) (*Engine, error) {
 	info := job.Info()
 	packets, err := packetpool.New(packetpool.Config{
-		PacketSize: maxEager + transport.PacketOverhead, Limit: s.Packets, Reserve: s.Packets / 2,
+		PacketSize: packetPayload + transport.PacketOverhead, Limit: s.Packets, Reserve: s.Packets / 2,
 	})
 	if err != nil {
 		return nil, abandon(job, err)

@@ -22,7 +22,7 @@ func requireUntouched(t require.TestingT, buf []byte) {
 // The first round meets the target's checks, and the second those of a lease.
 func TestBadRemoteAccessTouchesNothing(t *testing.T) {
 	run(t, pair, func(r *rig) {
-		const size = 200_000
+		const size = 300_000
 		for _, shared := range []bool{false, true} {
 			memory, m, keys := r.expose(size, shared, everyAccess)
 			readOnly, _, readKeys := r.expose(size, shared, progress.Read)

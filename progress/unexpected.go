@@ -7,12 +7,16 @@ import (
 	"github.com/gompi/gompi/transport"
 )
 
-// maxEager is the largest payload of an eager message.
-const maxEager = 64 << 10
+const (
+	// maxEager is the largest payload of an eager message.
+	maxEager = 256 << 10
+	// packetPayload is that of the packets which back ends get.
+	packetPayload = 64 << 10
+)
 
 // spills recycles buffers for unexpected payloads, by the logarithm of their
 // size. They are not packets, so a flood cannot starve a back end.
-var spills [17]sync.Pool
+var spills [19]sync.Pool
 
 // keep turns an arrival into a message that outlives the poll, and finds it a
 // receive or a place in the table. The receive r, unless nil, matched already.

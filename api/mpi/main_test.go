@@ -17,7 +17,7 @@ func TestMain(m *testing.M) { mpitest.Main(m) }
 const (
 	inline     = 8
 	eager      = 1000
-	rendezvous = 200_000
+	rendezvous = 270_000
 )
 
 var protocols = []int{inline, eager, rendezvous}

@@ -10,7 +10,7 @@ import (
 )
 
 // mixedSize makes small messages follow large ones, which they could overtake.
-func mixedSize(i int) int { return []int{70_000, inline, eager, 1, 20_000, inline, 33}[i%7] }
+func mixedSize(i int) int { return []int{rendezvous, inline, eager, 1, 70_000, inline, 33}[i%7] }
 
 // checkOrder has every rank send n messages to rank 0, which receives them by each
 // kind of pattern in turn. Tags repeat, so only order can tell messages apart.

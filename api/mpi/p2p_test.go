@@ -71,7 +71,7 @@ func TestSizes(t *testing.T) {
 
 func TestSizesAroundChosenThresholds(t *testing.T) {
 	for name, limits := range map[string]struct{ inline, eager int }{
-		"none": {0, 0}, "odd": {5, 777}, "most": {64 << 10, 64 << 10},
+		"none": {0, 0}, "odd": {5, 777}, "most": {256 << 10, 256 << 10},
 	} {
 		t.Run(name, func(t *testing.T) {
 			mpitest.Run(t, 2, func(t *mpitest.T, c *mpi.Comm) {
@@ -99,7 +99,7 @@ func TestRanksDifferInSettings(t *testing.T) {
 			requireWorks(t, comms[i])
 			checkOrder(t, comms[i], 12)
 		})
-		exchangeSizes(t, c, 1, sizesAround(32, 64<<10))
+		exchangeSizes(t, c, 1, sizesAround(32, 64<<10, 256<<10))
 	})
 }
 

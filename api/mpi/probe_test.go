@@ -90,7 +90,7 @@ func TestRecvAllocAmongGoroutines(t *testing.T) {
 		if tag == 7 {
 			return scale(2<<20, 100e6)
 		}
-		return []int{0, 1, 40, eager, 5000, 70_000}[tag%6]
+		return []int{0, 1, 40, eager, 5000, rendezvous}[tag%6]
 	}
 	mpitest.Run(t, 1+senders, func(t *mpitest.T, c *mpi.Comm) {
 		if c.Rank() != 0 {

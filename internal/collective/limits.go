@@ -21,8 +21,6 @@ var (
 const (
 	// Up to shortBlock, blocks are worth forwarding.
 	shortBlock = 2 << 10
-	// Where messages are dear, those of up to mostCut go in parts of partSize.
-	partSize, mostCut = 64 << 10, 192 << 10
 	// From longBlock, a rank has one block under way at a time.
 	longBlock = 128 << 10
 )

@@ -20,9 +20,8 @@ type Round struct {
 	tag int
 	// unit is the size of an element.
 	unit int
-	// wire types the messages. Its signature stands for the call's arguments. part types
-	// all but the last part of one that is cut.
-	wire, part progress.Type
+	// wire types the messages. Its signature stands for the call's arguments.
+	wire progress.Type
 	// dearNear and dearFar say if messages cost system calls, within nodes and between.
 	dearNear, dearFar bool
 
@@ -57,7 +56,6 @@ func (r *Round) Begin(ch *progress.Channel, tag, node, unit int, signature uint3
 	if r.ch != ch {
 		g := ch.Group()
 		r.ch, r.wire = ch, progress.Type{Name: "the collective's", Size: 1}
-		r.part = r.wire
 		r.dearNear, r.dearFar = ch.Engine().CallsKernel()
 		r.all = Team{Round: r, rank: g.Rank, size: len(g.Members), stride: 1, perNode: node}
 	}
@@ -73,12 +71,9 @@ func (r *Round) Begin(ch *progress.Channel, tag, node, unit int, signature uint3
 const (
 	dataMessage   = 1
 	lengthMessage = 2
-	partMessage   = 3
 )
 
-func (r *Round) sign(signature uint32) {
-	r.wire.Signature, r.part.Signature = signature|dataMessage, signature|partMessage
-}
+func (r *Round) sign(signature uint32) { r.wire.Signature = signature | dataMessage }
 
 // agree makes sure that the caller's peers in the opening have the same length n.
 // opening must run the short algorithm on empty buffers. Only the first call of a
@@ -115,29 +110,14 @@ func (t *Team) agreeAll(n int, opening func() error) error {
 // Their signature then covers the length, exactly below 1 GiB and otherwise by hash.
 func (t *Team) vouch(n int) {
 	if t.board == nil && !t.agreed {
-		t.sign(t.wire.Signature&^partMessage + (uint32(n)*0x9e3779b1+uint32(n>>30)*0x85ebca6b)<<2)
+		t.sign(t.wire.Signature&^dataMessage + (uint32(n)*0x9e3779b1+uint32(n>>30)*0x85ebca6b)<<2)
 		t.agreed = true
 	}
-}
-
-// cuts reports whether n bytes to or from a member go in parts, which need no
-// handshake. Operations without a length have whole messages, for [Team.Count].
-func (r *Round) cuts(n, member int) bool {
-	if n <= partSize || n > mostCut || r.length == 0 {
-		return false
-	}
-	if member/r.all.perNode == r.all.rank/r.all.perNode {
-		return r.dearNear
-	}
-	return r.dearFar
 }
 
 func (t *Team) send(buf []byte, dest int) error {
 	if t.announcing {
 		buf = t.announcement[:]
-	} else if t.cuts(len(buf), t.member(dest)) {
-		t.isend(buf, dest)
-		return t.wait(nil)
 	}
 	return t.ch.Send(buf, &t.wire, t.member(dest), t.tag, progress.Standard)
 }
@@ -146,9 +126,6 @@ func (t *Team) send(buf []byte, dest int) error {
 func (t *Team) recv(buf []byte, source int) error {
 	if t.announcing {
 		buf = t.heard[:]
-	} else if t.cuts(len(buf), t.member(source)) {
-		t.irecv(buf, source)
-		return t.wait(nil)
 	}
 	source = t.member(source)
 	s, err := t.ch.Recv(buf, &t.wire, source, t.tag)
@@ -167,10 +144,6 @@ func (t *Team) exchange(dst []byte, source int, src []byte, dest int) error {
 		return t.recv(dst, source)
 	case t.announcing:
 		dst, src = t.heard[:], t.announcement[:]
-	case t.cuts(len(dst), t.member(source)) || t.cuts(len(src), t.member(dest)):
-		t.irecv(dst, source)
-		t.isend(src, dest)
-		return t.wait(nil)
 	}
 	source = t.member(source)
 	s, err := t.ch.Sendrecv(dst, source, t.tag, src, t.member(dest), t.tag, &t.wire)
@@ -218,17 +191,11 @@ func (t *Team) probe(source int) (int, error) {
 // isend and irecv start transfers, which [Round.wait] must end. No opening has any.
 func (t *Team) isend(buf []byte, dest int) {
 	dest = t.member(dest)
-	for cut := t.cuts(len(buf), dest); cut && len(buf) > partSize; buf = buf[partSize:] {
-		t.pending = append(t.pending, transfer{t.ch.Isend(buf[:partSize], &t.part, dest, t.tag, progress.Standard), dest, -1})
-	}
 	t.pending = append(t.pending, transfer{t.ch.Isend(buf, &t.wire, dest, t.tag, progress.Standard), dest, -1})
 }
 
 func (t *Team) irecv(buf []byte, source int) {
 	source = t.member(source)
-	for cut := t.cuts(len(buf), source); cut && len(buf) > partSize; buf = buf[partSize:] {
-		t.pending = append(t.pending, transfer{t.ch.Irecv(buf[:partSize], &t.part, source, t.tag), source, partSize})
-	}
 	t.pending = append(t.pending, transfer{t.ch.Irecv(buf, &t.wire, source, t.tag), source, len(buf)})
 }
 

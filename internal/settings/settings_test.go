@@ -54,7 +54,7 @@ func TestBadVariables(t *testing.T) {
 		"GOMPI_TRANSPORT":         {"udp", "shm,", "shm tcp", "auto,tcp"},
 		"GOMPI_DEVICES":           {"-1", "65", "1K"},
 		"GOMPI_INLINE_LIMIT":      {"-2", "1M"},
-		"GOMPI_EAGER_LIMIT":       {"65537", "K", "1.5K", "-1K", "1kk"},
+		"GOMPI_EAGER_LIMIT":       {"262145", "K", "1.5K", "-1K", "1kk"},
 		"GOMPI_UNEXPECTED_BUDGET": {"-1", "auto", "16777216T", "99999999999999999999"},
 		"GOMPI_PACKETS":           {"7", "many"},
 		"GOMPI_SPIN":              {"-1ms", "200"},

@@ -24,7 +24,7 @@ const (
 // transports names the built-in back ends.
 var transports = []string{"shm", "verbs", "tcp"}
 
-const maxLimit = 64 << 10
+const maxLimit = 256 << 10
 
 // A row defines one setting.
 type row struct {
@@ -66,7 +66,7 @@ var table = []row{
 		option:   "WithInlineLimit",
 		doc:      "The largest payload that travels inside its descriptor, if the transport has room for it.",
 		initial:  "auto",
-		want:     "auto (-1) or a size from 0 to 64KiB",
+		want:     "auto (-1) or a size from 0 to 256KiB",
 		value: field[int]{
 			in:    func(s *Settings) *int { return &s.InlineLimit },
 			read:  orAuto(Auto, parseSize),
@@ -78,7 +78,7 @@ var table = []row{
 		option:   "WithEagerLimit",
 		doc:      "The largest payload that is sent before its receive is posted. With 0, every send is a rendezvous.",
 		initial:  "auto",
-		want:     "auto (-1) or a size from 0 to 64KiB",
+		want:     "auto (-1) or a size from 0 to 256KiB",
 		value: field[int]{
 			in:    func(s *Settings) *int { return &s.EagerLimit },
 			read:  orAuto(Auto, parseSize),

@@ -95,7 +95,7 @@ func someSize(r *rand.Rand) int {
 	case n == 0:
 		return r.IntN(3 << 20)
 	case n < 20:
-		return pick(r, []int{1, 32, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10}) + r.IntN(3) - 1
+		return pick(r, []int{1, 32, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10}) + r.IntN(3) - 1
 	}
 	return upTo(r, 18)
 }

@@ -1,11 +1,24 @@
 package tcp
 
-import "github.com/gompi/gompi/packetpool"
+import (
+	"sync"
 
-// A buffer queues up to a packet's worth of bytes. It has memory only while it
-// is not empty.
+	"github.com/gompi/gompi/packetpool"
+)
+
+// A stock supplies the memory of buffers.
+type stock struct {
+	packets *packetpool.Pool
+	// jumbos hold any frame. They serve those that are longer than a packet, and stand
+	// in when there is none: waiting for one would let stalled peers stop all others.
+	jumbos sync.Pool
+}
+
+// A buffer queues bytes. It has memory only while it is not empty.
 type buffer struct {
-	packet     *packetpool.Packet // Nil if mem is from the heap.
+	// mem is that of packet or of jumbo.
+	packet     *packetpool.Packet
+	jumbo      *[]byte
 	mem        []byte
 	head, tail int
 }
@@ -13,14 +26,24 @@ type buffer struct {
 func (b *buffer) len() int      { return b.tail - b.head }
 func (b *buffer) bytes() []byte { return b.mem[b.head:b.tail] }
 
-// acquire gives an empty buffer memory: packet's or, if that is nil, the heap's.
-// Waiting for a packet instead would let stalled peers stop all others.
-func (b *buffer) acquire(pool *packetpool.Pool, packet *packetpool.Packet) {
-	if b.packet = packet; packet != nil {
-		b.mem = packet.Bytes()
-	} else {
-		b.mem = make([]byte, pool.PacketSize())
+// reserve makes room for size bytes in all. get takes a packet from the stock.
+func (b *buffer) reserve(s *stock, size int, get func(*packetpool.Pool) *packetpool.Packet) {
+	if size <= len(b.mem) {
+		return
 	}
+	var next buffer
+	if size <= s.packets.PacketSize() {
+		next.packet = get(s.packets)
+	}
+	if next.packet != nil {
+		next.mem = next.packet.Bytes()
+	} else {
+		next.jumbo = s.jumbos.Get().(*[]byte)
+		next.mem = *next.jumbo
+	}
+	next.tail = copy(next.mem, b.bytes())
+	b.release(s)
+	*b = next
 }
 
 // compact moves the bytes to the front and returns the room behind them.
@@ -41,15 +64,17 @@ func (b *buffer) extend(n int) []byte {
 }
 
 // consume removes the first n bytes.
-func (b *buffer) consume(pool *packetpool.Pool, n int) {
+func (b *buffer) consume(s *stock, n int) {
 	if b.head += n; b.head == b.tail {
-		b.release(pool)
+		b.release(s)
 	}
 }
 
-func (b *buffer) release(pool *packetpool.Pool) {
+func (b *buffer) release(s *stock) {
 	if b.packet != nil {
-		pool.Put(b.packet)
+		s.packets.Put(b.packet)
+	} else if b.jumbo != nil {
+		s.jumbos.Put(b.jumbo)
 	}
 	*b = buffer{}
 }

@@ -63,7 +63,7 @@ func (d *device) join(j joiner, h transport.Handler) {
 		return
 	}
 	if d.arrivals == nil {
-		d.arrivals = make([]byte, d.packets.PacketSize())
+		d.arrivals = *d.stock.jumbos.Get().(*[]byte)
 	}
 	c.socket, c.state = j.socket, connected
 	d.watch(c)
@@ -105,8 +105,8 @@ func (d *device) disconnect(c *conn) {
 		c.retransmits = c.socket.retransmits()
 		c.socket.close()
 	}
-	c.in.release(d.packets)
-	c.out.release(d.packets)
+	c.in.release(&d.stock)
+	c.out.release(&d.stock)
 }
 
 func (c *conn) open() bool { return c.state == connected || c.state == draining }

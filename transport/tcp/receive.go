@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gompi/gompi/packetpool"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -63,19 +64,31 @@ func (d *device) arrived(c *conn, direct, inRoom int, h transport.Handler) error
 	if c.in.len() > 0 {
 		c.in.extend(inRoom)
 		rest, err := d.parse(c, c.in.bytes(), h)
-		c.in.consume(d.packets, c.in.len()-len(rest))
+		size := frameSize(rest)
+		c.in.consume(&d.stock, c.in.len()-len(rest))
+		c.in.reserve(&d.stock, size, (*packetpool.Pool).GetReserved)
 		return err
 	}
 	rest, err := d.parse(c, d.arrivals[:inRoom], h)
 	if len(rest) > 0 {
-		c.in.acquire(d.packets, d.packets.GetReserved())
+		c.in.reserve(&d.stock, frameSize(rest), (*packetpool.Pool).GetReserved)
 		copy(c.in.extend(len(rest)), rest)
 	}
 	return err
 }
 
+// frameSize returns how many bytes are known to belong to what parse has left.
+func frameSize(rest []byte) int {
+	if len(rest) < headerSize {
+		return len(rest)
+	}
+	var f frame
+	f.decode(rest)
+	return headerSize + int(f.size)
+}
+
 // parse acts on the frames in b. It returns the start of one that needs more
-// bytes, and that fits in a packet.
+// bytes, and whose size is within the limit.
 func (d *device) parse(c *conn, b []byte, h transport.Handler) (rest []byte, err error) {
 	for len(b) >= headerSize {
 		var f frame

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,16 +36,16 @@ func feed(t *testing.T, pool *packetpool.Pool, stream []byte, next func() int) o
 	target := mem[guardSize : guardSize+regionSize]
 	d := &device{
 		limits:   transport.Limits{Send: smallSend},
-		packets:  pool,
+		stock:    stock{packets: pool, jumbos: sync.Pool{New: func() any { return new(make([]byte, headerSize+smallSend)) }}},
 		regions:  map[uint64]region{regionKey: {target, transport.Write}},
-		arrivals: make([]byte, pool.PacketSize()),
+		arrivals: make([]byte, headerSize+smallSend),
 	}
 	var (
 		c   conn
 		r   recorder
 		err error
 	)
-	defer c.in.release(pool)
+	defer c.in.release(&d.stock)
 	for len(stream) > 0 && err == nil {
 		direct, room, denied := d.destinations(&c)
 		require.NoError(t, denied, "the piece's header was accepted")
@@ -85,7 +86,7 @@ func traffic(r *rand.Rand, frames int) (stream []byte, want outcome) {
 }
 
 func TestStreamMayBreakAnywhere(t *testing.T) {
-	pool := newPool(t, smallSend+transport.PacketOverhead)
+	pool := newPool(t, smallSend/jumboPackets+transport.PacketOverhead)
 	for seed := range uint64(200) {
 		if seed == 100 {
 			drain(pool)
@@ -114,7 +115,7 @@ var badFrames = []struct {
 }
 
 func TestBadFrames(t *testing.T) {
-	pool := newPool(t, smallSend+transport.PacketOverhead)
+	pool := newPool(t, smallSend/jumboPackets+transport.PacketOverhead)
 	empty := wire(frame{kind: kindMessage}, nil)
 	for _, bad := range badFrames {
 		got := feed(t, pool, slices.Concat(empty, wire(bad.frame, nil), empty), atOnce)
@@ -132,7 +133,7 @@ func FuzzReceive(f *testing.F) {
 	for _, bad := range badFrames {
 		f.Add(wire(bad.frame, []byte("body")), uint8(0))
 	}
-	pool := newPool(f, smallSend+transport.PacketOverhead)
+	pool := newPool(f, smallSend/jumboPackets+transport.PacketOverhead)
 	f.Fuzz(func(t *testing.T, stream []byte, step uint8) {
 		assert.Equal(t, feed(t, pool, stream, atOnce), feed(t, pool, stream, func() int { return 1 + int(step) }))
 	})

@@ -3,6 +3,7 @@ package tcp
 import (
 	"slices"
 
+	"github.com/gompi/gompi/packetpool"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -65,7 +66,10 @@ func (d *device) sendHeld() {
 	d.poller.idleAlarm()
 }
 
-func (d *device) fits(c *conn, size int) bool { return c.out.len()+size <= d.packets.PacketSize() }
+// fits reports whether c can queue a frame. One that is longer than a packet comes first.
+func (d *device) fits(c *conn, size int) bool {
+	return c.out.len() == 0 || c.out.len()+size <= d.stock.packets.PacketSize()
+}
 
 // transmit sends a frame, which fits, and queues what the socket does not take.
 func (d *device) transmit(c *conn, f *frame, payload []byte) {
@@ -83,14 +87,12 @@ func (d *device) transmit(c *conn, f *frame, payload []byte) {
 	}
 	if n := d.write(c, head, rest, nil); c.blocked {
 		d.enqueue(c, f, payload)
-		c.out.consume(d.packets, n)
+		c.out.consume(&d.stock, n)
 	}
 }
 
 func (d *device) enqueue(c *conn, f *frame, payload []byte) {
-	if c.out.len() == 0 {
-		c.out.acquire(d.packets, d.packets.Get())
-	}
+	c.out.reserve(&d.stock, c.out.len()+headerSize+len(payload), (*packetpool.Pool).Get)
 	b := c.out.extend(headerSize + len(payload))
 	f.encode(b)
 	copy(b[headerSize:], payload)
@@ -106,7 +108,7 @@ func (d *device) flush(c *conn) {
 // dequeue forgets n bytes of messages that the socket has taken.
 func (d *device) dequeue(c *conn, n int) {
 	if n > 0 {
-		c.out.consume(d.packets, n)
+		c.out.consume(&d.stock, n)
 		d.relieve(c)
 	}
 }
@@ -187,7 +189,7 @@ func (d *device) write(c *conn, first, second, third []byte) int {
 		// ends the connection. The shutdown makes sure that it does.
 		c.state = draining
 		c.socket.shutdown()
-		c.out.release(d.packets)
+		c.out.release(&d.stock)
 	}
 	if blocked := err == nil && n < len(first)+len(second)+len(third); blocked != c.blocked {
 		c.blocked = blocked

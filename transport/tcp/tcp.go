@@ -23,11 +23,11 @@ package tcp
 
 import (
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gompi/gompi/internal/sparse"
-	"github.com/gompi/gompi/packetpool"
 	"github.com/gompi/gompi/transport"
 	"github.com/gompi/gompi/transport/internal/mesh"
 )
@@ -36,6 +36,10 @@ import (
 // cheaper than handing the kernel two vectors.
 const maxInline = 1024
 
+// jumboPackets is the longest message, in packets. With the engine's, that is the size up
+// to which a copy costs less than the two more trips of a rendezvous.
+const jumboPackets = 4
+
 // Backend returns the TCP back end.
 func Backend() transport.Backend {
 	return transport.Backend{Name: "tcp", Open: open}
@@ -43,7 +47,7 @@ func Backend() transport.Backend {
 
 type device struct {
 	limits  transport.Limits
-	packets *packetpool.Pool
+	stock   stock
 	mesh    *mesh.Mesh
 	poller  *poller
 	joining mesh.Inbox[joiner]
@@ -77,7 +81,7 @@ func open(config transport.Config) (transport.Device, error) {
 	if size <= transport.PacketOverhead {
 		return nil, fmt.Errorf("tcp: packets of %d bytes leave no room for a payload", size)
 	}
-	payload := min(size-transport.PacketOverhead, maxFrame)
+	payload := min(jumboPackets*(size-transport.PacketOverhead), maxFrame)
 	inline := min(maxInline, payload)
 	if config.Inline >= 0 {
 		inline = min(inline, config.Inline)
@@ -93,7 +97,7 @@ func open(config transport.Config) (transport.Device, error) {
 	}
 	return &device{
 		limits:  transport.Limits{Inline: inline, Eager: payload, Send: payload, Ops: transport.Write, DearPolls: true},
-		packets: config.Packets,
+		stock:   stock{packets: config.Packets, jumbos: sync.Pool{New: func() any { return new(make([]byte, headerSize+payload)) }}},
 		mesh:    m,
 		poller:  p,
 		auditor: auditor{silence: config.Silence},

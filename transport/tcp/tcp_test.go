@@ -143,7 +143,7 @@ func TestStalledPeersOutnumberPackets(t *testing.T) {
 	for i := 2; i < len(es); i++ {
 		until(t, es[i].has(queued[i]), hub, es[i])
 	}
-	assert.Len(t, drain(hub.packets), poolSize, "idle connections hold no packets")
+	assert.Len(t, drain(hub.stock.packets), poolSize, "idle connections hold no packets")
 }
 
 func TestMessageOvertakesLongWrite(t *testing.T) {
