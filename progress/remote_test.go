@@ -162,14 +162,16 @@ func lostTarget(t *testing.T, leave error, want error) {
 		err := mpi.Run(2, func(world *mpi.Comm) error {
 			c := world.Channel()
 			e := c.Engine()
-			m, err := e.Register(make([]byte, 100_000), everyAccess)
+			const size = 300_000
+			m, err := e.Register(make([]byte, 3*size), everyAccess)
 			require.NoError(t, err)
 			require.NoError(t, c.Handle(0, progress.Handler(func(progress.Event) {})))
 			key := []progress.Key{m.Key()}
 			require.NoError(t, mpi.Bcast(world, key, 1))
-			at, to, buf := progress.Remote{Rank: 1, Key: key[0]}, progress.Target{Rank: 1}, make([]byte, 100_000)
+			at := func(part int) progress.Remote { return progress.Remote{Rank: 1, Key: key[0], Offset: part * size} }
+			to, buf := progress.Target{Rank: 1}, make([]byte, size)
 			r := &rig{Channel: c}
-			posts := []posting{r.put(buf, at), r.get(make([]byte, len(buf)), at), r.add(nil, at, 1), r.active(buf, to, buf)}
+			posts := []posting{r.put(buf, at(0)), r.get(make([]byte, size), at(1)), r.add(nil, at(2), 1), r.active(buf, to, buf)}
 			var wg, started sync.WaitGroup
 			for _, post := range posts[:len(posts)*(1-world.Rank())] {
 				started.Add(1)
