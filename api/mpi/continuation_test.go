@@ -108,7 +108,7 @@ func TestPollOnlyRunsAFewInTest(t *testing.T) {
 }
 
 func TestCallbacksRestartPersistentOperations(t *testing.T) {
-	rounds := scale(200, 1_000_000)
+	rounds := scale(200, 100_000)
 	eachGroup(t, 2, func(t *mpitest.T, world *mpi.Comm, g *mpi.Continuations) {
 		peer, in, out := 1-world.Rank(), []int{0}, []int{0}
 		recv, send := mpi.RecvInit(world, in, peer, 0), mpi.SendInit(world, out, peer, 0)

@@ -113,8 +113,11 @@ func (s *segment) release(r span) bool {
 // zero clears a new block. Even pages that were released need it, because a
 // stale slice may have written to them since.
 func (s *segment) zero(block span) {
-	if block.len() >= largeBlock && s.release(block) {
-		block.start = block.pages().end // A large block starts on a page.
+	if block.len() >= largeBlock {
+		// The mark survives under QEMU's user mode, which only claims to discard pages.
+		if s.Bytes[block.start] = 1; s.release(block) && s.Bytes[block.start] == 0 {
+			block.start = block.pages().end // A large block starts on a page.
+		}
 	}
 	for piece := range slices.Chunk(s.Bytes[block.start:block.end], clearPiece) {
 		clearBytes(piece)
