@@ -32,6 +32,14 @@ func (n Network) keepAlive() net.KeepAliveConfig {
 	}
 }
 
+// earlyKeepAlive serves a dialler that waits for the acceptor's first word. A listener that
+// closes just as a connection arrives may send no reset, until it gets a probe.
+func (n Network) earlyKeepAlive() net.KeepAliveConfig {
+	c := n.keepAlive()
+	c.Enable, c.Idle, c.Count = true, time.Second, 2*c.Count
+	return c
+}
+
 // Listen listens on a port, or on any that is free if it is zero, and returns the
 // addresses to dial. With a choice of interface, it listens only there.
 func (n Network) Listen(port uint16) (net.Listener, []netip.AddrPort, error) {
@@ -111,7 +119,7 @@ func (n Network) Dial(ctx context.Context, remote []netip.AddrPort, handshake fu
 }
 
 func (n Network) attempt(ctx context.Context, address netip.AddrPort, handshake func(net.Conn) error) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: n.Silence, KeepAlive: -1, KeepAliveConfig: n.keepAlive(), Control: tuneLoopback}
+	dialer := net.Dialer{Timeout: n.Silence, KeepAliveConfig: n.earlyKeepAlive(), Control: tuneLoopback}
 	conn, err := dialer.DialContext(ctx, "tcp", address.String())
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return nil, op.Err // The caller names the address.
@@ -121,6 +129,8 @@ func (n Network) attempt(ctx context.Context, address netip.AddrPort, handshake 
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	if err = handshake(conn); !stop() {
 		err = ctx.Err()
+	} else if err == nil {
+		err = conn.(*net.TCPConn).SetKeepAliveConfig(n.keepAlive())
 	}
 	if err != nil {
 		conn.Close()
