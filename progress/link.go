@@ -48,6 +48,8 @@ type link struct {
 	waiting int
 	// surprised is set if the last one was unexpected, as the next probably is.
 	surprised bool
+	// dropped has the trouble bits of the scopes whose messages it has discarded.
+	dropped uint64
 	// offers holds those that the peer can withdraw, by its transfer id.
 	offers map[uint64]*op
 

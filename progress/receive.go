@@ -77,7 +77,11 @@ func (c *Channel) posted(r Request, m *matching.Entry[*op], source, tag int) {
 	if m != nil {
 		d := r.op.dev
 		d.lock.Lock()
-		d.meet(r.op, m.Value)
+		if m.Value.link.dropped == 0 {
+			d.meet(r.op, m.Value)
+		} else {
+			d.place(m.Value, r.op)
+		}
 		d.lock.Unlock()
 		return
 	}
@@ -147,7 +151,8 @@ func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 		if r.kind == kindAllocate && verbOf(h) == verbEager {
 			r.allocate(len(payload))
 		}
-		if !plain(h, payload, r.typ, r.buf) || r.rare && (r.kind != kindReceive || r.ch.expired() != nil) {
+		if !plain(h, payload, r.typ, r.buf) || r.rare && (r.kind != kindReceive || r.ch.expired() != nil) ||
+			l.dropped != 0 && l.gap(key) != nil {
 			l.keep(h, payload, r)
 			return
 		}
@@ -180,6 +185,9 @@ func (d *device) ReceivedBurst(endpoint int, burst []transport.Message) {
 // undisturbed receives wait for them, and returns how many.
 func (l *link) deliverRun(burst []transport.Message) (n int) {
 	h := burst[0].Header
+	if l.dropped != 0 && l.gap(keyOf(h)) != nil {
+		return 0
+	}
 	run, ok := l.dev.tableOf(h.A).Run(keyOf(h))
 	if !ok {
 		return 0

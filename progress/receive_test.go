@@ -210,6 +210,19 @@ func TestMalformedOfferIsNoMessage(t *testing.T) {
 	require.ErrorIs(t, err, ErrFailed)
 }
 
+func TestReceiveTakesNothingThatFollowsADroppedMessage(t *testing.T) {
+	c, _ := newSinkJob(t, sharedMemoryLimits)
+	d, r := c.dev, c.Irecv(make([]byte, 100), raw, 1, 0)
+	d.locked(func() { // The lock holds off the sweep.
+		d.Received(1, envelope(verbEager, 0, 1, 1, 0), nil)
+		c.engine.Revoke(ErrArgument, Any, c)
+		d.Received(1, envelope(verbEager, 0, 0, 1, 0), make([]byte, 8))
+		d.Received(1, envelope(verbEager, 0, 0, 1, 0), make([]byte, 100))
+	})
+	_, err := r.Wait()
+	require.ErrorIs(t, err, ErrRevoked)
+}
+
 // FuzzReceived lets a peer say anything. The rank must not panic, must write only
 // to its receive buffers, and must complete every request when the job fails.
 func FuzzReceived(f *testing.F) {

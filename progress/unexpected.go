@@ -1,9 +1,11 @@
 package progress
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/gompi/gompi/internal/quick"
+	"github.com/gompi/gompi/matching"
 	"github.com/gompi/gompi/transport"
 )
 
@@ -53,7 +55,7 @@ func (d *device) place(m, r *op) {
 			return
 		}
 	}
-	if why := r.ch.expired(); why != nil {
+	if why := cmp.Or(r.ch.expired(), m.link.gap(m.entry.Key)); why != nil {
 		r.fail(why)
 		d.place(m, nil)
 		return
@@ -104,8 +106,18 @@ func (d *device) discard(m *op) bool {
 	if !d.doomed(m) {
 		return false
 	}
+	m.link.dropped |= troubleBit(m.entry.Key.Scope)
 	m.link.consume(m, 0) // Its sender will report it.
 	return true
+}
+
+// gap returns the revocation that may have dropped a message before the one with this
+// key, or nil. A receive that has yet to be swept must not take the later one instead.
+func (l *link) gap(key matching.Key) *cause {
+	if l.dropped&troubleBit(key.Scope) == 0 {
+		return nil
+	}
+	return l.dev.engine.revocation(key.Scope, key.Tag)
 }
 
 // consume forgets the message m, frees its credit, and counts it as received
