@@ -22,7 +22,7 @@ func continuations(t *mpitest.T, c *mpi.Comm, o mpi.ContinuationOptions) *mpi.Co
 
 // eachGroup runs body with a group of each kind.
 func eachGroup(t *testing.T, ranks int, body func(*mpitest.T, *mpi.Comm, *mpi.Continuations)) {
-	mpitest.Run(t, ranks, func(t *mpitest.T, world *mpi.Comm) {
+	mpitest.Job{Ranks: ranks, Slowness: scale(1, 4)}.Run(t, func(t *mpitest.T, world *mpi.Comm) {
 		for _, pollOnly := range []bool{false, true} {
 			body(t, world, continuations(t, world, mpi.ContinuationOptions{PollOnly: pollOnly}))
 			barrier(t, world)
@@ -108,7 +108,7 @@ func TestPollOnlyRunsAFewInTest(t *testing.T) {
 }
 
 func TestCallbacksRestartPersistentOperations(t *testing.T) {
-	rounds := scale(200, 100_000)
+	rounds := scale(200, 1_000_000)
 	eachGroup(t, 2, func(t *mpitest.T, world *mpi.Comm, g *mpi.Continuations) {
 		peer, in, out := 1-world.Rank(), []int{0}, []int{0}
 		recv, send := mpi.RecvInit(world, in, peer, 0), mpi.SendInit(world, out, peer, 0)
