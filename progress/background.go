@@ -12,7 +12,7 @@ const (
 	// Naps start at the resolution of Go's timers, and double up to longestNap.
 	shortestNap = time.Millisecond
 	longestNap  = 4 * time.Millisecond
-	// linger is how long to poll for the next piece of a transfer.
+	// linger is how long to poll for what is about to come, rather than pay for a wake-up.
 	linger = 20 * time.Microsecond
 )
 
@@ -41,7 +41,7 @@ func (d *device) serve() {
 			d.port.Sleep(nap)
 			continue
 		}
-		if d.stopped != nil {
+		if d.engine.startTask(); d.stopped != nil {
 			d.lock.Unlock()
 			return
 		}

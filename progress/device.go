@@ -48,6 +48,8 @@ type device struct {
 	// the last of them completes or a caller takes over: it will probably poll.
 	awaited    int
 	handedBack bool
+	// imminent is that a request will complete sooner than its channel could tell.
+	imminent hunch
 
 	// closing is set once the rank has begun to close, and counted once the
 	// links know their byes. settled is closed when the device owes nobody
@@ -71,6 +73,8 @@ type device struct {
 	transfers transferTable
 	parcels   parcelPool
 	endpoint  int
+	// tasks recycles the ops of tasks, and has a lock of its own.
+	tasks opList
 	// ports has one for each of the engine's networks.
 	ports []*port
 	// These are its part of the rank's [Engine.Counters].

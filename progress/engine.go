@@ -44,9 +44,11 @@ type Engine struct {
 	// awaited is the sum of the devices'.
 	awaited atomic.Int32
 	// sleeps counts the times that a waiter has parked.
-	sleeps atomic.Int64
-	home   home
-	_      [128]byte
+	sleeps  atomic.Int64
+	home    home
+	starter starter
+	manners manners
+	_       [128]byte
 	// reserve is the part of the budget for unexpected messages that is not lent.
 	reserve atomic.Int64
 

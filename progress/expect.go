@@ -21,24 +21,27 @@ const expectPolls = 64
 type expectation struct {
 	state expectState
 	key   matching.Key
-	typ   *Type
-	buf   []byte
+	// typ is nil for a claim, which has no buffer yet.
+	typ *Type
+	buf []byte
 	// Once it is met, key and size are the message's.
 	size int
+	// caught is its message if that took more than a copy.
+	caught *op
 }
 
 type expectState uint8
 
 const (
-	// unexpectant is also the state after a message that needs an op.
+	// unexpectant is also the state once a message is caught.
 	unexpectant expectState = iota
 	expectant
 	met
 )
 
-// expect takes a message that has arrived, or briefly waits for an eager one that
-// fits buf. It reports true if buf holds the message. Otherwise the receive must
-// go on with the message m, which has left the table, or be posted if m is nil.
+// expect takes a message that has arrived, or briefly waits for one. It reports true
+// if buf holds the message, which it never does if t is nil. Otherwise the receive must
+// go on with the message m, which is not in the table, or be posted if m is nil.
 func (c *Channel) expect(buf []byte, t *Type, source, tag int) (s Status, m *op, ok bool) {
 	exact := uint(source) < uint(len(c.group.Members)) && tag >= 0
 	if !exact && (c.hindered() || c.badAddress(source, tag, true) != nil || source == Nobody) {
@@ -52,16 +55,20 @@ func (c *Channel) expect(buf []byte, t *Type, source, tag int) (s Status, m *op,
 	case c.hindered() && c.stranded(source, tag) != nil:
 	case exact && !c.table.Vacant(key), !exact && (d.kept > 0 || c.rhythm != nil):
 		if entry := c.table.TakeMessage(key); entry != nil {
-			if m = entry.Value; d.unload(m, buf, t, &s) {
-				m, ok = nil, true
-			}
+			m = entry.Value
 		}
 	case !c.engine.crowded && c.engine.queued.Load() == 0:
 		x := &d.expectation
 		x.state, x.key, x.typ, x.buf = expectant, key, t, buf
-		d.pollExpectantly()
-		s, ok = statusOf(x.key, t, x.size), x.state == met
+		if d.pollExpectantly(); x.state == met {
+			s, ok = statusOf(x.key, t, x.size), true
+		} else {
+			m, x.caught = x.caught, nil
+		}
 		x.state, x.buf = unexpectant, nil
+	}
+	if m != nil && t != nil && d.unload(m, buf, t, &s) {
+		m, ok = nil, true
 	}
 	d.lock.Unlock()
 	return s, m, ok
@@ -86,12 +93,15 @@ func (d *device) pollExpectantly() {
 
 // unload consumes the message m into buf, if that takes no more than a copy.
 func (d *device) unload(m *op, buf []byte, t *Type, s *Status) bool {
-	if m.kind != kindEager || m.signature != t.Signature || m.size > len(buf) || d.doomed(m) {
+	if m.kind != kindEager && m.size > len(m.small.cargo()) || m.signature != t.Signature || m.size > len(buf) || d.doomed(m) {
 		return false
 	}
 	l := m.link
-	*s = statusOf(m.entry.Key, t, m.size)
-	quick.Copy(buf, m.buf)
+	if *s = statusOf(m.entry.Key, t, m.size); m.kind == kindEager {
+		quick.Copy(buf, m.buf)
+	} else {
+		l.takeCargo(buf[:m.size], &m.small)
+	}
 	l.consume(m, 1)
 	l.loopBack()
 	return true

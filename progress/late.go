@@ -134,18 +134,18 @@ func (e *Engine) openPorts(index int) (ports []transport.Device, err error) {
 
 // Close gives back a device from [Engine.NewDevice]. Its pending operations still
 // complete, and its connections stay for whoever opens a device next.
-func (d *Device) Close() error {
-	e := d.d.engine
-	if !d.d.isLate() {
+func (dev *Device) Close() error {
+	d, e := dev.d, dev.d.engine
+	if !d.isLate() {
 		return fmt.Errorf("gompi: rank %d: close a device: %w: it belongs to the engine", e.rank, ErrArgument)
 	}
-	if !d.closed.Swap(true) {
-		if mode := e.settings.Progress; d.d.mode() != mode {
-			d.d.changeMode(mode)
+	if !dev.closed.Swap(true) {
+		if mode := e.settings.Progress; d.mode() != mode {
+			d.changeMode(mode)
 		}
 		e.late.mu.Lock()
 		defer e.late.mu.Unlock()
-		e.late.idle = append(e.late.idle, d.d)
+		e.late.idle = append(e.late.idle, d)
 	}
 	return nil
 }
@@ -156,10 +156,11 @@ func (d *device) addresses() networkAddresses {
 }
 
 // Address returns what other ranks need to reach the device.
-func (d *Device) Address() (a Address) {
-	b := binary.LittleEndian.AppendUint32(nil, uint32(d.d.endpoint))
-	if d.d.engine.isLate(d.d.endpoint) { // All ranks know the others.
-		for _, p := range d.d.ports {
+func (dev *Device) Address() (a Address) {
+	d := dev.d
+	b := binary.LittleEndian.AppendUint32(nil, uint32(d.endpoint))
+	if d.engine.isLate(d.endpoint) { // All ranks know the others.
+		for _, p := range d.ports {
 			b = appendField(b, p.Address())
 		}
 	}

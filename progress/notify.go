@@ -21,6 +21,7 @@ func NotifyAll[H AnyRequest](requests []H, to Completion, ids []uint64) {
 				o.notify(to, ids[i])
 			}
 		}
+		d.engine.startTask()
 		// The owner of a queue or a handler usually polls. Others wait in their own way.
 		if _, handler := to.(Handler); !handler && queueOf(to) == nil && to != nil && !d.attended {
 			d.handOver()

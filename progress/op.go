@@ -48,7 +48,7 @@ type op struct {
 	// rare is set if any field of extra is, and on all that wait in the table but
 	// plain receives without a context.
 	rare bool
-	// task is set if a goroutine works on the op. It never changes, nor do dev and home.
+	// task is set on the ops of [Channel.Go]. It never changes, nor do dev and home.
 	task bool
 	dev  *device
 	home *opList
@@ -88,6 +88,8 @@ type extra struct {
 	claimed *op
 	// cancel is a promise's answer to cancellation.
 	cancel func()
+	// work is a task's, until it runs.
+	work func() (Status, error)
 
 	// notifies is set if no caller will consume the op. Its end is reported to its
 	// whole, or else to a completion, with id.

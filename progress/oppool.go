@@ -62,9 +62,7 @@ func (d *device) restock(id int) *op {
 		}
 		return o
 	}
-	o := l.head
-	l.head = o.next
-	l.room++
+	o := l.pop()
 	if stocks {
 		if proc.Pin() == id && l.stock == nil {
 			l.stock, l.head, l.room = l.head, nil, opBatch
@@ -72,6 +70,25 @@ func (d *device) restock(id int) *op {
 		proc.Unpin()
 	}
 	l.lock.Unlock()
+	return o
+}
+
+// newTask is newOp for a task.
+func (d *device) newTask() *op {
+	l := &d.tasks
+	l.lock.Lock()
+	defer l.lock.Unlock()
+	if l.head == nil && !l.refill() {
+		l.made++
+		return &op{dev: d, home: l, serial: l.made, task: true}
+	}
+	return l.pop()
+}
+
+func (l *opList) pop() *op {
+	o := l.head
+	l.head = o.next
+	l.room++
 	return o
 }
 

@@ -63,7 +63,8 @@ const (
 // the moment, on what else they do, and on where the buffers are cached.
 //
 // Transfers run in rounds of one size class and one method. A round ends when
-// its last transfer does; those that did not fit wait for the next.
+// its last transfer does; those that did not fit wait for the next. One of
+// twice roundBytes or more has rounds to itself, so that a bad method spoils only a stage.
 type planner struct {
 	records map[int]*contest.Record
 	// deferred[next:] wait for a round.
@@ -107,23 +108,40 @@ func (l *link) joinRound(t *transfer) bool {
 	} else if class != p.class || p.bytes >= roundBytes {
 		return false
 	}
+	if t.later = 0; t.left >= 2*roundBytes {
+		t.later = t.left - roundBytes
+	}
 	p.active++
-	p.bytes += t.op.size
+	p.bytes += t.left - t.later
 	t.deferred, t.planned = false, true
 	l.start(t, p.method)
 	return true
 }
 
-// planned counts a transfer of the round as done.
-func (l *link) planned() {
-	p := l.planner
+// leaveRound counts a transfer of the round as done, and reports whether that ends it.
+func (p *planner) leaveRound() bool {
 	if p.active--; p.active > 0 {
-		return
+		return false
 	}
 	if p.method == byFragments && p.warmed < coldBytes {
 		p.warmed += p.bytes
 	} else {
 		p.record.Note(int(p.method), float64(proc.Now()-p.began)/float64(p.bytes))
+	}
+	return true
+}
+
+// nextStage goes on with t, which is alone in its round.
+func (l *link) nextStage(t *transfer) {
+	l.planner.leaveRound()
+	l.joinRound(t)
+}
+
+// planned follows the end of a transfer of the round.
+func (l *link) planned() {
+	p := l.planner
+	if !p.leaveRound() {
+		return
 	}
 	for p.next < len(p.deferred) && l.joinRound(p.deferred[p.next]) {
 		p.next++

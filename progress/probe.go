@@ -46,7 +46,21 @@ type Message struct {
 
 // Mprobe is Probe, but takes the message, so that no other receive can.
 func (c *Channel) Mprobe(t *Type, source, tag int) (Message, Status, error) {
-	r := c.receive(kindClaim, nil, t, source, tag)
+	var found *op
+	if !c.isNeighbour(source) {
+		_, found, _ = c.expect(nil, nil, source, tag)
+	}
+	var r Request
+	switch {
+	case found == nil:
+		r = c.receive(kindClaim, nil, t, source, tag)
+	case found.signature == t.Signature && found.size%t.Size == 0:
+		return Message{found, found.use(), c, t}, statusOf(found.entry.Key, t, found.size), nil
+	default:
+		found.dev.lock.Lock()
+		r = c.take(kindClaim, found, nil, t)
+		r.op.dev.lock.Unlock()
+	}
 	r.await(c)
 	o := r.op
 	var m Message
@@ -66,11 +80,23 @@ func (m Message) Recv(buf []byte) (Status, error) {
 	if !atomic.CompareAndSwapUint32(&m.op.state, m.use, m.use|finished) {
 		return Status{}, ErrConsumed
 	}
-	key, d := m.op.entry.Key, m.op.dev
-	r := d.newOp()
-	use := m.ch.prepare(r, kindReceive, buf, m.typ, int(key.Source), int(key.Tag))
+	d := m.op.dev
 	d.lock.Lock()
-	d.meet(r, m.op)
+	if s := (Status{}); d.unload(m.op, buf, m.typ, &s) {
+		d.lock.Unlock()
+		return s, nil
+	}
+	r := m.ch.take(kindReceive, m.op, buf, m.typ)
 	d.lock.Unlock()
-	return Request{r, use}.finish()
+	return r.finish()
+}
+
+// take starts a receive or a claim of the message m, which is not in the table. It
+// needs m's device.
+func (c *Channel) take(k kind, m *op, buf []byte, t *Type) Request {
+	o := m.dev.newOp()
+	r := Request{o, c.prepare(o, k, buf, t, int(m.entry.Key.Source), int(m.entry.Key.Tag))}
+	o.rare = k == kindClaim
+	m.dev.meet(o, m)
+	return r
 }

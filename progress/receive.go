@@ -140,7 +140,7 @@ func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 		entry = d.tableOf(key.Scope).TakeReceive(key)
 	}
 	if entry == nil {
-		if !expected || !plain(h, payload, x.typ, x.buf) {
+		if !expected || x.typ == nil || !plain(h, payload, x.typ, x.buf) {
 			l.keep(h, payload, nil)
 			return
 		}

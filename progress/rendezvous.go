@@ -14,6 +14,7 @@ import (
 // by a remote write or in fragments. Either part may be empty. Each side tells
 // the other what it has moved by remote operation, and completes when no byte
 // is left. A part whose remote operation is refused goes in fragments instead.
+// A planner moves a long message in stages, each of which is divided in that way.
 type transfer struct {
 	// id is the slot's index and, above bit 32, the number of its use.
 	id, peerID uint64
@@ -23,7 +24,10 @@ type transfer struct {
 	// left counts the bytes that have not moved, and mine those of them that
 	// this side has queued or posted.
 	left, mine int
-	// offset and end bound this side's remote operation, on the peer's key.
+	// later counts those that wait for a further stage.
+	later int
+	// offset and end bound this side's remote operation, on the peer's key. While
+	// it has none, end is zero.
 	offset, end int
 	key         transport.Key
 	// fragment is the size of the messages that carry bytes.
@@ -91,6 +95,9 @@ func (l *link) findTransfer(id uint64) *transfer {
 	return nil
 }
 
+// due returns how many bytes the peer can move now.
+func (t *transfer) due() int { return t.left - t.mine - t.later }
+
 func (t *transfer) claim() {
 	if !t.claimed {
 		t.claimed = true
@@ -145,13 +152,12 @@ func (l *link) newOffer(o *op) []byte {
 
 // accept starts moving an offered message into the receive r, which it fits.
 func (l *link) accept(r *op, offer *body) {
-	id, _, key := offer.fields()
 	if r.size <= len(offer.cargo()) {
-		copy(r.buf[:r.size], offer.cargo())
-		l.post(control(verbMoved, id, uint64(r.size)), nil)
+		l.takeCargo(r.buf[:r.size], offer)
 		r.complete()
 		return
 	}
+	id, _, key := offer.fields()
 	t := l.newTransfer(r)
 	t.peerID, t.key = id, key
 	t.claim()
@@ -165,22 +171,33 @@ func (l *link) accept(r *op, offer *body) {
 	}
 }
 
+// takeCargo fills buf with the payload that came with an offer.
+func (l *link) takeCargo(buf []byte, offer *body) {
+	id, _, _ := offer.fields()
+	l.post(control(verbMoved, id, uint64(len(buf))), nil)
+	copy(buf, offer.cargo())
+}
+
 // writable reports whether the peer can write a message of the size, and gains by it.
 func (l *link) writable(size int) bool {
 	return !l.loop && l.limits.Ops&transport.Write != 0 && size > l.limits.Eager
 }
 
-// start moves the inbound transfer t by method m.
+// start moves what is left of the inbound transfer t, but for later, by method m.
 func (l *link) start(t *transfer, m method) {
 	if m != byFragments && !t.register(transport.Write) {
 		m = byFragments
 	}
-	read := m.readShare(t.op.size)
-	if read < t.op.size {
-		l.request(t, read, t.op.size, t.region.Key)
+	from, end := t.op.size-t.left, t.op.size-t.later
+	read, key := from+m.readShare(end-from), t.region.Key
+	if m == byFragments {
+		key = transport.Key{}
 	}
-	if read > 0 {
-		l.carry(t, 0, read, transport.Read)
+	if read < end {
+		l.request(t, read, end, key)
+	}
+	if read > from {
+		l.carry(t, from, read, transport.Read)
 	}
 }
 
@@ -195,7 +212,7 @@ func (l *link) accepted(id, peerID uint64, b *body) bool {
 	t := l.findTransfer(id)
 	offset, end, key := b.fields()
 	if t == nil || t.inbound || t.op.parcel != nil ||
-		offset >= end || end > uint64(t.op.size) || end-offset > uint64(t.left-t.mine) {
+		offset >= end || end > uint64(t.op.size) || end-offset > uint64(t.due()) {
 		return false
 	}
 	t.claim()
@@ -238,12 +255,13 @@ func (l *link) postRemote(p *parcel) bool {
 // Finished implements [transport.Handler].
 func (d *device) Finished(token uint64, err error) {
 	t := d.transfers.find(token)
-	l, n := t.link, t.end-t.offset
+	l, offset, end := t.link, t.offset, t.end
+	n := end - offset
 	if err != nil && !errors.Is(err, transport.ErrRefused) {
 		l.lose(err)
 		return
 	}
-	switch t.mine -= n; {
+	switch t.mine, t.end = t.mine-n, 0; {
 	case t.order != nil:
 		t.order.refused = err != nil
 		l.advance(t, n)
@@ -251,16 +269,16 @@ func (d *device) Finished(token uint64, err error) {
 		l.post(control(verbMoved, t.peerID, uint64(n)), nil)
 		l.advance(t, n)
 	case t.inbound:
-		l.request(t, t.offset, t.end, transport.Key{})
+		l.request(t, offset, end, transport.Key{})
 	default:
-		l.carry(t, t.offset, t.end, 0)
+		l.carry(t, offset, end, 0)
 	}
 }
 
 // data stores a fragment.
 func (l *link) data(id, offset uint64, fragment []byte) bool {
 	t := l.findTransfer(id)
-	if t == nil || !t.inbound || len(fragment) > t.left-t.mine || offset > uint64(t.op.size-len(fragment)) || t.deferred {
+	if t == nil || !t.inbound || len(fragment) > t.due() || offset > uint64(t.op.size-len(fragment)) || t.deferred {
 		return false
 	}
 	t.claim()
@@ -272,7 +290,7 @@ func (l *link) data(id, offset uint64, fragment []byte) bool {
 // moved counts bytes that the peer has read, written or turned down.
 func (l *link) moved(id, n uint64) bool {
 	t := l.findTransfer(id)
-	if t == nil || n > uint64(t.left-t.mine) || t.op.parcel != nil || t.deferred || t.order != nil {
+	if t == nil || n > uint64(t.due()) || t.op.parcel != nil || t.deferred || t.order != nil {
 		return false
 	}
 	t.claim()
@@ -282,7 +300,11 @@ func (l *link) moved(id, n uint64) bool {
 
 // advance counts n bytes as moved, and completes t with its last.
 func (l *link) advance(t *transfer, n int) {
-	if t.left -= n; t.left > 0 {
+	if t.left -= n; t.left > t.later {
+		return
+	}
+	if t.later > 0 {
+		l.nextStage(t)
 		return
 	}
 	o, planned := t.op, t.planned

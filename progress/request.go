@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+
+	"github.com/gompi/gompi/internal/proc"
 )
 
 // Status describes a message.
@@ -41,7 +43,7 @@ func (r Request) Wait() (Status, error) {
 	if r.op == nil {
 		return Status{}, nil
 	}
-	if r.op.pending(r.use) {
+	if r.op.pending(r.use) || r.op.task {
 		if r.op.dev.engine.meter == nil {
 			r.block()
 		} else {
@@ -55,7 +57,9 @@ func (r Request) Wait() (Status, error) {
 // block returns once r is not pending.
 func (r Request) block() {
 	if r.op.task {
-		r.op.dev.engine.sleep(1, func(int) Request { return r }, nil)
+		if r.join(); r.Pending() {
+			r.op.dev.engine.sleep(1, func(int) Request { return r }, nil)
+		}
 	}
 	r.await(nil)
 }
@@ -157,19 +161,31 @@ var closedChannel = make(chan struct{})
 
 func init() { close(closedChannel) }
 
-// Done returns a channel that is closed once Wait will not block.
+// Done returns a channel that is closed once Wait will not block. While requests tend
+// to complete within microseconds, it first polls for that long.
 func (r Request) Done() <-chan struct{} {
 	d := r.lock()
 	if d == nil {
 		return closedChannel
 	}
 	defer d.lock.Unlock()
+	if r.op.kind != kindPromise && (r.op.watch == nil || r.op.watch.done == nil) && d.imminent.due() {
+		d.lock.Unlock()
+		for start := proc.Now(); r.Pending() && proc.Now()-start < linger; {
+			d.glance()
+		}
+		d.lock.Lock()
+		if d.imminent.settle(!r.Pending()); !r.Pending() {
+			return closedChannel
+		}
+	}
 	w := r.op.awaited()
 	if w.done == nil {
 		w.done = make(chan struct{})
 	}
 	switch {
 	case r.op.task:
+		d.engine.startTask()
 	case d.mode() == Manual:
 		d.handOver()
 	default:

@@ -42,6 +42,7 @@ func (c *Channel) Spin(word *atomic.Uint64, least uint64, patient bool) bool {
 		}
 	}
 	// The clock starts here, since the background goroutine need not know of this wait.
+	e.startTask()
 	now := proc.Now()
 	p := pacer{since: now, yielded: now}
 	for word.Load() < least {

@@ -43,7 +43,11 @@ func (l *link) keep(h transport.Header, payload []byte, r *op) {
 	l.waiting++
 	d.kept++
 	if x := &d.expectation; x.state == expectant && x.key.Fits(m.entry.Key) {
-		x.state = unexpectant // A later message must not overtake m.
+		// A later message must not overtake m.
+		if x.state = unexpectant; r == nil && l.gap(m.entry.Key) == nil {
+			x.caught = m
+			return
+		}
 	}
 	d.place(m, r)
 }
@@ -97,8 +101,9 @@ func (d *device) file(m *op) *op {
 // doomed reports whether no receive can ever take the message m. An offer that
 // was revoked is left for its sender to withdraw.
 func (d *device) doomed(m *op) bool {
+	e, key := d.engine, m.entry.Key
 	return d.closing || d.stopped != nil ||
-		m.kind == kindEager && d.engine.revocation(m.entry.Key.Scope, m.entry.Key.Tag) != nil
+		m.kind == kindEager && e.trouble.Load()&troubleBit(key.Scope) != 0 && e.revocation(key.Scope, key.Tag) != nil
 }
 
 // discard drops m, which is not in the table, if it is doomed.

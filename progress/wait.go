@@ -68,6 +68,7 @@ func (p *pacer) consider(d *device, result pollResult) pace {
 
 	now := proc.Now()
 	if p.since == 0 {
+		e.startTask()
 		if p.since, p.yielded = now, now; !e.crowded {
 			d.takeOver()
 		}
@@ -83,6 +84,8 @@ func (p *pacer) consider(d *device, result pollResult) pace {
 	}
 	if e.sharesCores {
 		p.yieldCore(e, now)
+	} else if now-p.since >= tact {
+		e.manners.yieldCore(now)
 	}
 	return lookAround
 }
@@ -181,11 +184,13 @@ func (d *device) glance() {
 
 // giveWay lets others run that need the processor of a caller who found nothing to do.
 func (e *Engine) giveWay() {
-	if e.sharesProcessors || e.queued.Load() != 0 {
+	if e.startTask(); e.sharesProcessors || e.queued.Load() != 0 {
 		e.yield()
 	}
 	if e.sharesCores {
 		spin.YieldCore()
+	} else {
+		spin.Pause()
 	}
 }
 

@@ -73,6 +73,7 @@ func (w *watch) fire(o *op) {
 // sleep parks the caller until one of n requests completes, expiry is closed, or a
 // hearing begins. The background goroutines make progress meanwhile.
 func (e *Engine) sleep(n int, request func(int) Request, expiry <-chan struct{}) {
+	e.startTask()
 	s := sleepers.Get().(*sleeper)
 	if !s.enlist(n, request) {
 		expiry = closedChannel

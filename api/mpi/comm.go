@@ -47,8 +47,8 @@ type shared struct {
 	started, children int
 	ids               idStock
 	round             *collective.Round
-	// last, unless nil, is closed once calls that do not block are done with round.
-	last <-chan struct{}
+	// last has completed once calls that do not block are done with round.
+	last progress.Request
 }
 
 // newComm returns the communicator that owns a block of ids.

@@ -20,7 +20,8 @@ func (r Request) Test() (bool, Status, error) {
 	return done, Status(s), err
 }
 
-// Done returns a channel that is closed once [Request.Wait] will not block.
+// Done returns a channel that is closed once [Request.Wait] will not block. While
+// requests tend to complete within microseconds, it first polls for that long.
 func (r Request) Done() <-chan struct{} { return progress.Request(r).Done() }
 
 // Cancel asks the operation to stop, unless it has been matched. Wait still has

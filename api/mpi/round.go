@@ -51,9 +51,9 @@ type call struct {
 	// blocks is set if the call does. Such a one never meets one that does not.
 	blocks bool
 	// boards is set if the call may use the communicator's board, and so has its round.
-	// That is free once after, unless nil, is closed.
+	// That is free once after has completed.
 	boards bool
-	after  <-chan struct{}
+	after  progress.Request
 	// birth is set by the call of a constructor, and filled in as it takes its place.
 	birth *birth
 }
@@ -102,7 +102,7 @@ func collect(c *Comm, d *call, body func(*team) error) error {
 	r := s.ownRound()
 	// Dup must not wait for the other ranks.
 	if d.blocks, d.boards = true, d.kind != kindDup; d.boards {
-		d.after, s.last = s.last, nil
+		d.after, s.last = s.last, progress.Request{}
 	} else if s.queueing() {
 		r = new(collective.Round)
 	}
@@ -120,18 +120,9 @@ func (s *shared) ownRound() *collective.Round {
 }
 
 // queueing reports whether a call that does not block has the communicator's round.
-func (s *shared) queueing() bool { return s.last != nil && !closed(s.last) }
+func (s *shared) queueing() bool { return s.last.Pending() }
 
-func closed(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
-	}
-}
-
-// launch starts body as the communicator's next collective, on a goroutine. Calls that
+// launch starts body as the communicator's next collective, as a task. Calls that
 // may use a board queue up for it, and others run side by side.
 func launch(c *Comm, d *call, body func(*team) error) Request {
 	if err := c.enter(d); err != nil {
@@ -139,14 +130,18 @@ func launch(c *Comm, d *call, body func(*team) error) Request {
 	}
 	s, k := c.shared, &task{comm: c, call: *d, body: body}
 	if d.kind != kindIdup && collective.MayBoard(c.collective(), d.tag, s.perNode) {
-		k.round, k.done = s.ownRound(), make(chan struct{})
-		k.call.boards, k.call.after, s.last = true, s.last, k.done
-	}
-	if s.leave(); d.bad != nil && k.round == nil {
+		k.round, k.call.boards, k.call.after = s.ownRound(), true, s.last
+	} else if d.bad != nil {
+		s.leave()
 		return c.failed(d.kind.blocking(), c.play(d, new(collective.Round), nil))
 	}
 	call, outcome := c.beginLaunch(d.kind), moved(d.bytes(), nil)
-	return charged(call, c.request(d.kind.blocking(), c.collective().Go(k.run, k.cancel)), outcome)
+	r := c.collective().Go(k.run, k.cancel)
+	if k.round != nil {
+		s.last = r
+	}
+	s.leave()
+	return charged(call, c.request(d.kind.blocking(), r), outcome)
 }
 
 // A task is a collective that does not block.
@@ -154,15 +149,13 @@ type task struct {
 	comm *Comm
 	call call
 	body func(*team) error
-	// round is nil unless it is the communicator's, which closing done passes on.
+	// round is nil unless it is the communicator's, which the task's end passes on.
 	round     *collective.Round
-	done      chan struct{}
 	cancelled atomic.Pointer[error]
 }
 
 func (k *task) run() (_ progress.Status, err error) {
 	if k.round != nil {
-		defer close(k.done)
 		err = k.comm.play(&k.call, k.round, k.body)
 	} else {
 		r := spareRounds.Get().(*collective.Round)
@@ -185,16 +178,13 @@ func (k *task) cancel() {
 // awaitRound waits until the calls before d have ended. If its context ends first, it
 // ends them too, as the failure of any collective does.
 func (c *Comm) awaitRound(d *call) (err error) {
-	if closed(d.after) {
-		return nil
-	}
 	select {
-	case <-d.after:
+	case <-d.after.Done():
 	case <-c.collective().Context().Done():
 		if err = c.collective().Err(d.kind.name, d.tag); !knownToAll(err) {
 			c.revoke(err)
 		}
-		<-d.after
+		<-d.after.Done()
 	}
 	return err
 }
@@ -237,7 +227,7 @@ var errAbandoned = errors.New("the collective was abandoned by a panic")
 // revoked for all: only this collective if it never began, and otherwise the
 // communicator, whose ranks may no longer agree on what has happened.
 func (c *Comm) play(d *call, r *collective.Round, body func(*team) error) (err error) {
-	if d.after != nil {
+	if d.after.Pending() {
 		if err := c.awaitRound(d); err != nil {
 			return err
 		}

@@ -67,7 +67,7 @@ func (t *Team) allgatherShort(dst, src []byte) error {
 // Allgatherv is Allgather for blocks of any length, on which the ranks have just agreed
 // by [Team.AllgatherCounts]. Their places in dst may differ from rank to rank.
 func (t *Team) Allgatherv(dst *Blocks, src []byte) error {
-	if t.board != nil && dst.longest() <= mostRider {
+	if dst.longest() <= t.riderRoom() {
 		t.takeRiders(dst)
 		return nil
 	}
@@ -151,13 +151,4 @@ func (t *Team) allgatherBruck(b *Blocks) error {
 		}
 	}
 	return nil
-}
-
-// AllgatherCounts is Allgather for one word per rank, whatever the round's elements.
-// Another operation may follow in the round. If that is Allgatherv, next is its src.
-func (t *Team) AllgatherCounts(dst, src, next []byte) error {
-	if t.board != nil {
-		return t.swapCounts(dst, src, next)
-	}
-	return t.allgatherShort(dst, src)
 }

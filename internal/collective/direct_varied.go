@@ -89,35 +89,3 @@ func (t *Team) accept(dst []byte, source int, only bool) error {
 	}
 	return nil
 }
-
-// mostRider is the longest block that fits a notice beside its count.
-const mostRider = len(notice{}.inline) - word
-
-// swapCounts is a step in which each rank shows a word, and its rider if that fits.
-func (t *Team) swapCounts(dst, src, rider []byte) error {
-	room, err := t.draft(word + mostRider)
-	if err != nil {
-		return err
-	}
-	if quick.Copy(room, src); len(rider) <= mostRider {
-		quick.Copy(room[word:], rider)
-	}
-	if err := t.publish(); err != nil {
-		return err
-	}
-	if err := t.readAll(); err != nil {
-		return err
-	}
-	for rank := range t.size {
-		quick.Copy(dst[rank*word:], t.shown(rank, word, 0, word))
-	}
-	return nil
-}
-
-// takeRiders fills dst after [Team.swapCounts].
-func (t *Team) takeRiders(dst *Blocks) {
-	for rank := range t.size {
-		block := dst.at(rank)
-		quick.Copy(block, t.shown(rank, word+mostRider, word, len(block)))
-	}
-}

@@ -13,6 +13,8 @@ var (
 	// shortAllgather bounds all blocks together, and shortAlltoall one.
 	shortAllgather = limit{16 << 10, 64 << 10}
 	shortAlltoall  = limit{256, 2 << 10}
+	// longestRider is that of one block, which fits a notice where messages are cheap.
+	longestRider = limit{len(notice{}.inline) - word, 1 << 10}
 	// pipePiece bounds a piece of a pipeline, and scanPiece is the least of a scan's.
 	pipePiece = limit{256 << 10, 1 << 20}
 	scanPiece = limit{leastPiece, 512 << 10}
@@ -21,6 +23,8 @@ var (
 const (
 	// Up to shortBlock, blocks are worth forwarding.
 	shortBlock = 2 << 10
+	// allRiders bounds the room for the riders of all ranks.
+	allRiders = 8 << 10
 	// From longBlock, a rank has one block under way at a time.
 	longBlock = 128 << 10
 )

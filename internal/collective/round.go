@@ -39,6 +39,9 @@ type Round struct {
 	boardDue int
 	cleanup  runtime.Cleanup
 
+	// tickets holds each rank's count and rider, unless the board does.
+	tickets []byte
+
 	pending  []transfer
 	operands []operand
 	scratch
