@@ -121,6 +121,9 @@ func (c *Channel) stranded(peer, tag int) *cause {
 	return c.departed(peer)
 }
 
+// bulkPayload is the size from which [quick.Bulk] reads a back end's buffer faster.
+const bulkPayload = 16 << 10
+
 // Received implements [transport.Handler].
 func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 	l := d.links.Get(endpoint)
@@ -139,16 +142,16 @@ func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 	if expected && x.key != key || !expected && (!l.surprised || len(payload) > len(body{})) {
 		entry = d.tableOf(key.Scope).TakeReceive(key)
 	}
+	var r *op
+	buf := x.buf
 	if entry == nil {
-		if !expected || x.typ == nil || !plain(h, payload, x.typ, x.buf) {
+		if !expected || x.typ == nil || !plain(h, payload, x.typ, buf) {
 			l.keep(h, payload, nil)
 			return
 		}
 		x.state, x.key, x.size = met, key, len(payload)
-		quick.Copy(x.buf, payload)
 	} else {
-		r := entry.Value
-		if r.kind == kindAllocate && verbOf(h) == verbEager {
+		if r = entry.Value; r.kind == kindAllocate && verbOf(h) == verbEager {
 			r.allocate(len(payload))
 		}
 		if !plain(h, payload, r.typ, r.buf) || r.rare && (r.kind != kindReceive || r.ch.expired() != nil) ||
@@ -156,8 +159,14 @@ func (d *device) Received(endpoint int, h transport.Header, payload []byte) {
 			l.keep(h, payload, r)
 			return
 		}
-		r.entry.Key, r.size = key, len(payload)
-		quick.Copy(r.buf, payload)
+		buf, r.entry.Key, r.size = r.buf, key, len(payload)
+	}
+	if len(payload) < bulkPayload {
+		quick.Copy(buf, payload)
+	} else {
+		quick.Bulk(buf, payload)
+	}
+	if r != nil {
 		r.complete()
 	}
 	if l.repay(h.A, 1, eagerCost(len(payload))) {

@@ -25,8 +25,9 @@ type starter struct {
 const (
 	// handOverTime is what it costs to pass work to a goroutine and hear back.
 	handOverTime = 2 * time.Microsecond
-	// mostGain bounds how long callers can compute before tasks start at once again.
-	mostGain = 16 * handOverTime
+	// Tasks are left from leastGain on. mostGain bounds how long callers can compute
+	// before that ends.
+	leastGain, mostGain = 8 * handOverTime, 24 * handOverTime
 )
 
 // Go returns a request for the result of f, which runs on a goroutine of its own or,
@@ -36,7 +37,7 @@ func (c *Channel) Go(f func() (Status, error), cancel func()) Request {
 	t, e := c.dev.newTask(), c.engine
 	r := c.foreign(t, cancel)
 	t.work = f
-	if e.starter.callerBack(); e.starter.gain.Load() <= 0 || !c.dev.leaveUnstarted(t) {
+	if e.starter.callerBack(); e.starter.gain.Load() < int64(leastGain) || !c.dev.leaveUnstarted(t) {
 		e.startTask()
 		t.start()
 	}

@@ -27,9 +27,7 @@ func (t *Team) Bcast(buf []byte, root int) error {
 		return t.bcastDirect(buf, root)
 	}
 	if t.local() {
-		// The ranks share one memory bus, so a tree need only share out the work.
-		binomial := *t
-		binomial.perNode = 1
+		binomial := t.binomial()
 		return binomial.bcastTree(buf, root)
 	}
 	if len(buf) <= t.limit(shortBcast) || t.size <= 2 {

@@ -47,6 +47,8 @@ const (
 	// reduceSegment and alltoallPieces are the bytes of a step, for all peers.
 	reduceSegment  = 1 << 20
 	alltoallPieces = 8 << 20
+	// treePiece is that of a tree within a host, whose ranks share its cache.
+	treePiece = 512 << 10
 	// leastPiece is the least that a step has for one peer.
 	leastPiece = 32 << 10
 )

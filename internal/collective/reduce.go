@@ -11,23 +11,32 @@ func (t *Team) Reduce(dst, src []byte, op Op, root int) error {
 	case t.board != nil:
 	case len(src) <= max(t.limit(shortReduce), t.size/t.perNode*shortBlock):
 		return t.reduceTree(dst, src, op, root)
-	case t.size <= 3 || !t.layered() && t.dear() && len(src) <= t.size*leastPiece: // Pieces pass up a tree.
+	case t.size <= 3 || !t.layered() && t.dear() && len(src) <= t.size*leastPiece:
 		t.vouch(len(src))
-		for at, n := 0, t.whole(t.limit(pipePiece)); at < len(src); at += n {
-			if err := t.reduceTree(clip(dst, at, n), clip(src, at, n), op, root); err != nil {
-				return err
-			}
-		}
-		return nil
-	case !t.layered() && t.fills(len(src)):
+		return t.reducePieces(dst, src, op, root, t.limit(pipePiece))
+	case !t.layered() && !t.sharesKernel() && t.fills(len(src)):
 		t.vouch(len(src))
 	default:
 		if err := t.agree(len(src), func() error { return t.reduceTree(nil, nil, nil, root) }); err != nil {
 			return err
 		}
+		if t.sharesKernel() {
+			binomial := t.binomial()
+			return binomial.reducePieces(dst, src, op, root, treePiece)
+		}
 	}
 	for at, n := 0, t.segment(); at < len(src); at += n {
 		if err := t.reduceLong(clip(dst, at, n), clip(src, at, n), op, root); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reducePieces passes pieces up a tree.
+func (t *Team) reducePieces(dst, src []byte, op Op, root, piece int) error {
+	for at, n := 0, t.whole(piece); at < len(src); at += n {
+		if err := t.reduceTree(clip(dst, at, n), clip(src, at, n), op, root); err != nil {
 			return err
 		}
 	}

@@ -72,6 +72,17 @@ func (t *Team) dear() bool {
 	return t.dearFar
 }
 
+// sharesKernel reports whether they do, and all on one host.
+func (t *Team) sharesKernel() bool { return t.local() && t.dearNear }
+
+// binomial returns a team of one node as one whose trees are binomial, and group
+// operands alike. The ranks share one memory bus, so a tree need only share out the work.
+func (t *Team) binomial() Team {
+	b := *t
+	b.perNode = 1
+	return b
+}
+
 // limit returns the limit for the team's messages.
 func (t *Team) limit(l limit) int {
 	if t.dear() {
