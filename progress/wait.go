@@ -84,7 +84,7 @@ func (p *pacer) consider(d *device, result pollResult) pace {
 	}
 	if e.sharesCores {
 		p.yieldCore(e, now)
-	} else if now-p.since >= tact {
+	} else if now-p.since >= tact && e.queued.Load() == 0 {
 		e.manners.yieldCore(now)
 	}
 	return lookAround

@@ -20,9 +20,12 @@ func TestCountsBeyond32Bits(t *testing.T) {
 		t.Skip("the race detector's shadow of 8 GiB would not fit")
 	}
 	const most = 1<<32 + 17
+	var bufs [2][]byte // Jobs share them, since new pages take longer than all else.
 	mpitest.Job{Ranks: 2, Slowness: 10}.Run(t, func(t *mpitest.T, c *mpi.Comm) {
-		debug.FreeOSMemory() // The last job's buffers.
-		buf := make([]byte, most)
+		if clear(bufs[c.Rank()]); bufs[c.Rank()] == nil {
+			bufs[c.Rank()] = make([]byte, most)
+		}
+		buf := bufs[c.Rank()]
 		for tag, n := range []int{1<<31 + 17, most} {
 			if c.Rank() == 0 {
 				require.NoError(t, mpi.Send(c, mpitest.Fill(buf[:n], tag), 1, tag))
@@ -34,5 +37,6 @@ func TestCountsBeyond32Bits(t *testing.T) {
 			mpitest.RequirePayload(t, buf[:s.Count], n, tag)
 		}
 	})
+	clear(bufs[:])
 	debug.FreeOSMemory()
 }
