@@ -6,7 +6,7 @@ package progress
 // it back, in batches, when a receive has taken the message. Without credit it
 // makes an offer instead, so no message ever waits for credit.
 
-// envelopeCost is the memory of an unexpected message, apart from its spill.
+// envelopeCost bounds the memory of an unexpected message, apart from its spill.
 const envelopeCost = 320
 
 // eagerCost is what an eager message may cost its receiver.

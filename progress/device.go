@@ -73,8 +73,8 @@ type device struct {
 	transfers transferTable
 	parcels   parcelPool
 	endpoint  int
-	// tasks recycles the ops of tasks, and has a lock of its own.
-	tasks opList
+	// tasks and messages recycle such ops. Only tasks needs a lock of its own.
+	tasks, messages opList
 	// ports has one for each of the engine's networks.
 	ports []*port
 	// These are its part of the rank's [Engine.Counters].

@@ -45,16 +45,19 @@ type op struct {
 	entry matching.Entry[*op]
 	state uint32
 	kind  kind
-	// rare is set if any field of extra is, and on all that wait in the table but
+	// rare is set if notifies or any field of extra is, and on all that wait in the table but
 	// plain receives without a context.
 	rare bool
 	// task is set on the ops of [Channel.Go]. It never changes, nor do dev and home.
 	task bool
-	dev  *device
-	home *opList
-	ch   *Channel
-	typ  *Type
-	buf  []byte
+	// notifies is set if no caller will consume the op. Its end is reported to its
+	// whole, or else to a completion, with id.
+	notifies bool
+	dev      *device
+	home     *opList
+	ch       *Channel
+	typ      *Type
+	buf      []byte
 	// size is the message's, in bytes.
 	size int
 	next *op // In a free list.
@@ -68,10 +71,11 @@ type op struct {
 	// serial is the op's number in its home.
 	serial uint16
 
-	extra
+	*extra
 }
 
 // extra is what an op that meets no delay or trouble never touches.
+// Messages, of which there may be millions, all share noExtra and only read it.
 type extra struct {
 	err   error
 	watch *watch
@@ -91,17 +95,28 @@ type extra struct {
 	// work is a task's, until it runs.
 	work func() (Status, error)
 
-	// notifies is set if no caller will consume the op. Its end is reported to its
-	// whole, or else to a completion, with id.
-	notifies bool
-	whole    whole
-	to       Completion
-	id       uint64
+	// These hear of the end of an op that notifies.
+	whole whole
+	to    Completion
+	id    uint64
 	// packet holds the buffer, if that is borrowed.
 	packet *packetpool.Packet
 	annex  *Annex
 	// charge is what the op counts for in a profile.
 	charge *meter.Pending
+}
+
+var noExtra extra
+
+// makeOp returns an op with an extra of its own.
+func makeOp(d *device, home *opList) *op {
+	both := new(struct {
+		op
+		own extra
+	})
+	o := &both.op
+	o.entry.Value, o.dev, o.home, o.extra = o, d, home, &both.own
+	return o
 }
 
 func (o *op) isMessage() bool { return o.kind >= kindEager }
@@ -163,7 +178,7 @@ func (o *op) clear() error {
 	if o.lost != nil {
 		o.lost.Add(-1)
 	}
-	o.rare, o.extra = false, extra{}
+	o.rare, o.notifies, *o.extra = false, false, extra{}
 	return err
 }
 

@@ -53,11 +53,10 @@ func (d *device) restock(id int) *op {
 	l, stocks := &d.ops[id%len(d.ops)], id < len(d.ops) && !racesync.Enabled
 	l.lock.Lock()
 	if (l.head == nil || stocks && l.room > opBatch-leastRestock) && !l.refill() {
-		serial := l.made
-		l.made++
+		serial := l.number()
 		l.lock.Unlock()
-		o := &op{dev: d, home: l, serial: serial}
-		if o.entry.Value = o; d.engine.settings.Check {
+		o := makeOp(d, l)
+		if o.serial = serial; d.engine.settings.Check {
 			d.engine.ledger.add(o)
 		}
 		return o
@@ -78,11 +77,29 @@ func (d *device) newTask() *op {
 	l := &d.tasks
 	l.lock.Lock()
 	defer l.lock.Unlock()
-	if l.head == nil && !l.refill() {
-		l.made++
-		return &op{dev: d, home: l, serial: l.made, task: true}
+	if l.head != nil || l.refill() {
+		return l.pop()
 	}
-	return l.pop()
+	o := makeOp(d, l)
+	o.serial, o.task = l.number(), true
+	return o
+}
+
+// newMessage is newOp for a message, under the device's lock.
+func (d *device) newMessage() *op {
+	l := &d.messages
+	if l.head != nil || l.refill() {
+		return l.pop()
+	}
+	m := &op{dev: d, serial: l.number(), extra: &noExtra}
+	m.entry.Value = m
+	return m
+}
+
+// number returns the serial of the list's next new op.
+func (l *opList) number() uint16 {
+	l.made++
+	return l.made - 1
 }
 
 func (l *opList) pop() *op {
@@ -116,9 +133,14 @@ func (l *opList) put(o *op) {
 
 // unlock ends a series of puts.
 func (l *opList) unlock() {
+	l.trim()
+	l.lock.Unlock()
+}
+
+// trim stores the ops of a list that has overflowed.
+func (l *opList) trim() {
 	if l.room < 0 {
 		l.overflow.put(l.head)
 		l.head, l.room = nil, opBatch
 	}
-	l.lock.Unlock()
 }

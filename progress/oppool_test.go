@@ -3,6 +3,7 @@ package progress
 import (
 	"math"
 	"runtime"
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,4 +58,8 @@ func TestListKeepsLittleOfABurst(t *testing.T) {
 		}
 	}
 	require.LessOrEqual(t, kept, 4*opBatch*len(c.dev.ops))
+}
+
+func TestCreditCoversAMessage(t *testing.T) {
+	require.LessOrEqual(t, int(reflect.TypeFor[op]().Size()), envelopeCost)
 }

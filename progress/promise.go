@@ -23,13 +23,8 @@ func (c *Channel) foreign(o *op, cancel func()) Request {
 
 // soleOp returns an op that is used once.
 func soleOp(d *device) *op {
-	both := new(struct {
-		op   op
-		home opList
-	})
-	o := &both.op
-	both.home.room = 1
-	o.dev, o.home, o.typ, o.rare = d, &both.home, Bytes, true
+	o := makeOp(d, &opList{room: 1})
+	o.typ, o.rare = Bytes, true
 	return o
 }
 

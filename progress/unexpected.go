@@ -24,7 +24,7 @@ var spills [19]sync.Pool
 // receive or a place in the table. The receive r, unless nil, matched already.
 func (l *link) keep(h transport.Header, payload []byte, r *op) {
 	d := l.dev
-	m := d.newOp()
+	m := d.newMessage()
 	m.entry.Key, m.link, m.signature = keyOf(h), l, signatureOf(h)
 	m.kind, m.size, m.buf = kindEager, len(payload), m.small[:]
 	if len(payload) > len(m.small) {
@@ -144,9 +144,8 @@ func (l *link) forget(m *op) {
 		spills[sizeClass(len(*m.spill))].Put(m.spill)
 		m.spill = nil
 	}
-	m.home.lock.Lock()
-	m.home.put(m)
-	m.home.unlock()
+	l.dev.messages.put(m)
+	l.dev.messages.trim()
 	l.dev.kept--
 	if l.waiting--; l.owesAnswer {
 		l.answerBye()

@@ -37,7 +37,8 @@ func (j *job) requireAtMost(prefix string, count, limit int) {
 	}
 }
 
-const idleLimit = 16 * mib
+// An idle rank may cost 16 MiB. These limits leave the rest for the program's code.
+const freshLimit, idleLimit = 4 * mib, 8 * mib
 
 // In idle, ranks rest after some rounds of messages between all pairs.
 var idle = define("idle", func(world *mpi.Comm, args []string) error {
@@ -48,11 +49,13 @@ var idle = define("idle", func(world *mpi.Comm, args []string) error {
 	check(world.Barrier())
 	// Rings give their memory back after a rest. The program's own garbage does
 	// not count.
-	for tries := 0; rounds > 1 && !racesync.Enabled && residentBytes() > idleLimit && tries < 30; tries++ {
+	own := ownBytes()
+	for tries := 0; rounds > 1 && !racesync.Enabled && own > idleLimit && tries < 30; tries++ {
 		debug.FreeOSMemory()
 		time.Sleep(time.Second)
+		own = ownBytes()
 	}
-	fmt.Println("resident", residentBytes())
+	fmt.Println("own", own)
 	return world.Barrier()
 })
 
@@ -60,14 +63,14 @@ func TestIdleRankIsSmall(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport string) {
 		for _, ranks := range []int{2, 64} {
 			t.Run(strconv.Itoa(ranks), func(t *testing.T) {
-				run := func(t *testing.T, rounds, block int) {
+				run := func(t *testing.T, rounds, block, limit int) {
 					j := launch(t, ranks, transport, idle, strconv.Itoa(rounds), strconv.Itoa(block))
 					j.succeed()
-					j.requireAtMost("resident ", ranks, idleLimit)
+					j.requireAtMost("own ", ranks, limit)
 				}
-				run(t, 1, 8)
+				run(t, 1, 8, freshLimit)
 				if long {
-					t.Run("after traffic", func(t *testing.T) { run(t, 40, 8*kib) })
+					t.Run("after traffic", func(t *testing.T) { run(t, 40, 8*kib, idleLimit) })
 				}
 			})
 		}
@@ -133,7 +136,7 @@ var flood = define("flood", func(world *mpi.Comm, args []string) error {
 
 func TestFloodStaysWithinBudget(t *testing.T) {
 	// slack covers rings, packets and the collector's own memory.
-	const envelope, slack = 400, 6 * mib
+	const envelope, slack = 330, 6 * mib
 	budget, messages := scale(8, 64)*mib, scale(48_000, 1_000_000)
 	eachTransport(t, func(t *testing.T, transport string) {
 		run := func(t *testing.T, senders int, mode string) *job {

@@ -124,3 +124,10 @@ func statusField(path, name string) string {
 
 func residentBytes() int { return number(statusField("/proc/self/status", "VmRSS")) * kib }
 func threads() int       { return number(statusField("/proc/self/status", "Threads")) }
+
+// ownBytes returns the process's memory apart from files. A page that ranks share, such
+// as one of a board, is resident in each of them, and here counts once among them all.
+func ownBytes() int {
+	const rollup = "/proc/self/smaps_rollup"
+	return (number(statusField(rollup, "Pss_Anon")) + number(statusField(rollup, "Pss_Shmem"))) * kib
+}
