@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gompi/gompi/internal/meter"
-	"github.com/gompi/gompi/profile"
 )
 
 // A timeline is one rank's part of the trace, in which it is a process.
@@ -62,10 +61,12 @@ func (j *job) writeTrace(out *bufio.Writer) {
 	w := &traceWriter{out, "\n", len(j.Ranks)}
 	fmt.Fprint(w, `{"displayTimeUnit":"ns","traceEvents":[`)
 	lines := j.timelines()
+	arrows := findArrows(lines)
+	align(lines, arrows)
 	for _, t := range lines {
 		t.write(w)
 	}
-	writeArrows(w, lines)
+	writeArrows(w, arrows)
 	fmt.Fprint(w, "\n]}\n")
 }
 
@@ -119,50 +120,6 @@ func quote(text string) string {
 }
 
 func micros(d time.Duration) string { return strconv.FormatFloat(float64(d)/1e3, 'f', 3, 64) }
-
-// writeArrows joins each send to its receive. Messages with one envelope do not
-// overtake each other, so the nth to be started meets the nth receive to be.
-func writeArrows(w *traceWriter, lines []*timeline) {
-	type route struct {
-		comm     string
-		from, to int
-		tag      int64
-	}
-	type place struct {
-		*timeline
-		index int
-	}
-	sends := map[route][]place{}
-	for _, t := range lines {
-		for i, e := range t.events {
-			if s := t.Seats[e.Seat]; e.To.Present && s.Comm != profile.Others {
-				r := route{s.Comm, s.Member, int(e.To.Member), e.To.Tag}
-				sends[r] = append(sends[r], place{t, i})
-			}
-		}
-	}
-	const arrow = `{"ph":"%s","bp":"e","cat":"message","name":"message","id":%d,"pid":%d,"tid":%d,"ts":%s}`
-	id := 0
-	for _, t := range lines {
-		for i, e := range t.events {
-			s := t.Seats[e.Seat]
-			r := route{s.Comm, int(e.From.Member), s.Member, e.From.Tag}
-			if !e.From.Present || len(sends[r]) == 0 {
-				continue
-			}
-			from := sends[r][0]
-			sends[r] = sends[r][1:]
-			// Both ends lie inside their slices. A viewer refuses an arrow that the error
-			// between two hosts' clocks has turned round.
-			left, arrived := from.events[from.index].Start+from.shift, max(e.End-1, e.Start)+t.shift
-			if left < arrived {
-				id++
-				w.event(arrow, "s", id, from.pid(), from.tracks[from.index], micros(left))
-				w.event(arrow, "f", id, t.pid(), t.tracks[i], micros(arrived))
-			}
-		}
-	}
-}
 
 func (j *job) traceSummary() string {
 	events, dropped := 0, 0
