@@ -62,14 +62,16 @@ func TestBadSelections(t *testing.T) {
 }
 
 func FuzzLookUp(f *testing.F) {
-	for _, arg := range append(badSelections, "shm", "tcp 2 rate size=8") {
+	for _, arg := range append(badSelections, "shm", "local", "tcp 2 rate size=8") {
 		f.Add(arg)
 	}
 	f.Fuzz(func(t *testing.T, arg string) {
 		rows, err := lookUp(arg)
 		assert.Equal(t, err == nil, len(rows) > 0)
 		for _, r := range rows {
-			assert.Equal(t, r.benchmark(), r.peerCommand()[2])
+			if assert.Equal(t, r.command[:2], r.peerCommand()[:2]); r.rival == nil {
+				assert.Equal(t, r.benchmark(), r.peerCommand()[2])
+			}
 		}
 	})
 }
