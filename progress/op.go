@@ -70,6 +70,8 @@ type op struct {
 	signature uint32
 	// serial is the op's number in its home.
 	serial uint16
+	// recalled is set on an offer once its sender has asked for it back.
+	recalled bool
 
 	*extra
 }

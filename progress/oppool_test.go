@@ -2,8 +2,8 @@ package progress
 
 import (
 	"math"
-	"runtime"
 	"reflect"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"

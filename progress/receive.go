@@ -77,10 +77,11 @@ func (c *Channel) posted(r Request, m *matching.Entry[*op], source, tag int) {
 	if m != nil {
 		d := r.op.dev
 		d.lock.Lock()
-		if m.Value.link.dropped == 0 {
+		if l := m.Value.link; l.gap(m.Key) == nil {
 			d.meet(r.op, m.Value)
 		} else {
 			d.place(m.Value, r.op)
+			l.loopBack()
 		}
 		d.lock.Unlock()
 		return

@@ -2,8 +2,11 @@ package progress
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
+	"errors"
 	"maps"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -249,4 +252,44 @@ func FuzzReceived(f *testing.F) {
 		require.ErrorIs(t, v.engine.Abort(1, "the script is over"), ErrFailed)
 		v.checkEnd(t)
 	})
+}
+
+// A receive takes its message from the table before it has the device. Meanwhile a
+// revocation can drop an earlier message, and the sender can ask for this one back.
+func TestOfferThatAFailedReceiveHeldGoesBack(t *testing.T) {
+	engines := newJob(t, 2, WithDevices(1))
+	sender, c := everyone(engines[0], 0), everyone(engines[1], 0)
+	send := sender.Isend(make([]byte, 100), raw, 1, 0, Synchronous)
+	_, err := c.Probe(raw, 0, 0)
+	require.NoError(t, err)
+	o := c.dev.newOp()
+	r := Request{o, c.prepare(o, kindReceive, make([]byte, 100), raw, 0, 0)}
+	m := c.table.Post(o.entry.Key, &o.entry)
+
+	c.engine.Revoke(errors.New("enough"), Any, c)
+	for recalled := false; !recalled; runtime.Gosched() {
+		c.dev.locked(func() { recalled, m.Value.link.dropped = m.Value.recalled, c.troubleBit })
+	}
+	c.posted(r, m, 0, 0)
+	for _, request := range []Request{r, send} {
+		_, err = request.Wait()
+		require.ErrorIs(t, err, ErrRevoked)
+	}
+}
+
+func TestExpiredReceiveKeepsTheOrderAfterAnotherScopesRevocation(t *testing.T) {
+	c := everyone(newJob(t, 1, WithDevices(1))[0], 0)
+	for i := range byte(2) {
+		require.NoError(t, c.Send([]byte{i}, raw, 0, 0, Standard))
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	view, got, o := c.WithContext(ctx), []byte{9}, c.dev.newOp()
+	r := Request{o, view.prepare(o, kindReceive, got, raw, 0, 0)}
+	m := c.table.Post(o.entry.Key, &o.entry)
+	cancel()
+	c.dev.locked(func() { m.Value.link.dropped = ^c.troubleBit })
+	view.posted(r, m, 0, 0)
+	_, err := r.Wait()
+	require.NoError(t, err, "it was matched in time")
+	require.Equal(t, []byte{0}, got)
 }

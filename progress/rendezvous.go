@@ -315,12 +315,20 @@ func (l *link) advance(t *transfer, n int) {
 	}
 }
 
-// withdraw gives an offer back, unless a receive has claimed it.
+// withdraw gives an offer back, unless a receive has claimed it. One that a receive
+// has only taken from the table goes back if that fails.
 func (l *link) withdraw(id uint64) {
-	if m := l.offers[id]; m != nil && m.table().Remove(&m.entry) {
-		l.post(control(verbWithdrawn, id, 0), nil)
-		l.forget(m)
+	if m := l.offers[id]; m != nil {
+		if m.recalled = true; m.table().Remove(&m.entry) {
+			l.returnOffer(m)
+		}
 	}
+}
+
+func (l *link) returnOffer(m *op) {
+	id, _, _ := m.small.fields()
+	l.post(control(verbWithdrawn, id, 0), nil)
+	l.forget(m)
 }
 
 func (l *link) withdrawn(id uint64) bool {

@@ -26,7 +26,7 @@ func (l *link) keep(h transport.Header, payload []byte, r *op) {
 	d := l.dev
 	m := d.newMessage()
 	m.entry.Key, m.link, m.signature = keyOf(h), l, signatureOf(h)
-	m.kind, m.size, m.buf = kindEager, len(payload), m.small[:]
+	m.kind, m.size, m.buf, m.recalled = kindEager, len(payload), m.small[:], false
 	if len(payload) > len(m.small) {
 		class := sizeClass(len(payload))
 		if m.spill, _ = spills[class].Get().(*[]byte); m.spill == nil {
@@ -79,6 +79,10 @@ func (d *device) place(m, r *op) {
 func (d *device) file(m *op) *op {
 	e, key := d.engine, m.entry.Key
 	if e.trouble.Load()&troubleBit(key.Scope) != 0 && d.discard(m) {
+		return nil
+	}
+	if m.recalled {
+		m.link.returnOffer(m)
 		return nil
 	}
 	if m.kind == kindOffer {

@@ -88,8 +88,10 @@ func TestFailuresOnHosts(t *testing.T) {
 func TestFailurePassesBlockedOutput(t *testing.T) {
 	t.Parallel()
 	news := filepath.Join(t.TempDir(), "news")
-	l := overSSH(t, "-host", "a:2", "sh", "-c", fmt.Sprintf(
-		`head -c 200000 /dev/zero | tr '\0' '\n'; yes & "$SELF" as-rank exit3 >>%s; s=$?; kill $!; exit $s`, news))
+	// Neither rank floods the output while the other could still get stuck in it.
+	l := overSSH(t, "-host", "a:2", "sh", "-c", fmt.Sprintf(`head -c 200000 /dev/zero | tr '\0' '\n'
+		: >%[1]s.$GOMPI_RANK; until [ -e %[1]s.$((1 - GOMPI_RANK)) ]; do sleep 0.01; done
+		yes & "$SELF" as-rank exit3 >>%[1]s; s=$?; kill $!; exit $s`, news))
 	_, out := l.startAndRead(0)
 	require.Eventually(t, func() bool {
 		text, _ := os.ReadFile(news)
