@@ -78,16 +78,19 @@ func threadTime() time.Duration {
 	return time.Duration(t.Nano())
 }
 
+// rivalName is this run's own, since a report sums processes that share a name.
+var rivalName = fmt.Sprint("rival-", os.Getpid())
+
 // withRival starts a rival for the job, and returns its process id.
 func (j *job) withRival() int {
-	path := filepath.Join(j.t.TempDir(), "the-rival")
+	path := filepath.Join(j.t.TempDir(), rivalName)
 	require.NoError(j.t, os.Symlink(self, path))
 	return command(j.t, path, rival).with(marksVariable + "=" + j.marks).start().Process.Pid
 }
 
 // named matches the line of a report that blames a rival for a rank's delay.
 func named(rank, rival int) string {
-	return fmt.Sprintf(`\n  rank %d on \S+: \S+s in \S+s; preempted by .*the-rival \(pid %d\) [\d.]+m?s`, rank, rival)
+	return fmt.Sprintf(`\n  rank %d on \S+: \S+s in \S+s; preempted by .*%s \(pid %d\) [\d.]+m?s`, rank, rivalName, rival)
 }
 
 func needEBPF(t *testing.T) {
@@ -107,7 +110,7 @@ func TestNoiseNamesARival(t *testing.T) {
 	file := must(os.Open(filepath.Join(dir, "profile.json")))
 	defer file.Close()
 	assert.True(t, slices.ContainsFunc(must(profile.Read(file)).Ranks[1].Noise, func(in profile.Intruder) bool {
-		return in.PID == pid && in.Command == "the-rival" && in.Time > 0
+		return in.PID == pid && in.Command == rivalName && in.Time > 0
 	}))
 }
 
